@@ -1,0 +1,92 @@
+//! Putting items and signals together as a model.
+
+use rayon::prelude::*;
+
+use super::Corpus;
+use super::rankings::{self, EventRanks};
+use crate::data_source::Listing;
+use crate::model::matrix::{Matrix, RowBuilder, row};
+use crate::model::{Code, Dictionary, Item, Model, Weight};
+
+impl Corpus<'_> {
+    /// By code: whether it is a target of the primary event.
+    fn primary_targets(&self) -> Vec<bool> {
+        let mut is_target = vec![false; self.data.dictionary.len()];
+        let primary = self.log.events().iter().filter(|event| event.is_primary());
+        primary.for_each(|event| is_target[event.target as usize] = true);
+        is_target
+    }
+
+    /// By code: the item, with no prior or ranks yet.
+    pub(super) fn items(&self) -> Vec<Option<Item>> {
+        let item = |(listing, has_events): (&Listing, bool)| match listing {
+            Listing::Listed(properties) => {
+                Some(Item { properties: properties.clone(), has_events, ..Item::default() })
+            }
+            Listing::Unlisted if has_events => Some(Item { has_events, ..Item::default() }),
+            Listing::Unlisted | Listing::Deleted => None,
+        };
+        self.data.listings.iter().zip(self.primary_targets()).map(item).collect()
+    }
+
+    /// Gives the items their ranks. Their priors must be set.
+    pub(super) fn rank(&self, items: &mut [Option<Item>]) {
+        let counted = EventRanks::count(
+            self.log,
+            &self.data.event_names,
+            items.len(),
+            self.settings,
+            self.now,
+        );
+        items.par_iter_mut().enumerate().for_each(|(code, item)| {
+            if let Some(item) = item {
+                item.ranks = counted.of(code as Code, self.settings);
+                rankings::refresh(self.data.dictionary.id(code as Code), item, self.settings);
+            }
+        });
+    }
+}
+
+/// Signals with the sorted dictionary of their codes.
+pub struct Signals<'a> {
+    pub dictionary: &'a Dictionary,
+    pub matrices: Vec<Matrix<Weight>>,
+}
+
+/// The model of these items, by code of the sorted `dictionary`, with their lists in `signals`.
+/// Its own dictionary has only the ids that it uses.
+pub fn assemble(dictionary: &Dictionary, items: Vec<Option<Item>>, signals: Signals<'_>) -> Model {
+    let listed =
+        || dictionary.ids().zip(&items).filter(|(_, item)| item.is_some()).map(|(id, _)| id);
+    let mut is_term = vec![false; signals.dictionary.len()];
+    for &term in signals.matrices.iter().flat_map(Matrix::indices) {
+        is_term[term as usize] = true;
+    }
+    let terms =
+        signals.dictionary.ids().zip(is_term).filter(|(_, is_term)| *is_term).map(|(id, _)| id);
+    let used = Dictionary::sorted(listed().chain(terms));
+
+    let mut items = items;
+    let items: Vec<Option<Item>> =
+        used.ids().map(|id| items[dictionary.code(id)? as usize].take()).collect();
+    let source_rows: Vec<Option<Code>> = used
+        .ids()
+        .zip(&items)
+        .map(|(id, item)| item.as_ref().and(signals.dictionary.code(id)))
+        .collect();
+    let new_codes: Vec<Code> =
+        signals.dictionary.ids().map(|id| used.code(id).unwrap_or(Code::MAX)).collect();
+    let recode = |matrix: Matrix<Weight>| {
+        let mut rows = RowBuilder::with_capacity(matrix.nnz());
+        for source in &source_rows {
+            let (terms, weights) =
+                source.map_or((&[][..], &[][..]), |source| row(&matrix, source as usize));
+            rows.push(
+                terms.iter().map(|&term| new_codes[term as usize]).zip(weights.iter().copied()),
+            );
+        }
+        rows.finish(used.len())
+    };
+    let signals = signals.matrices.into_par_iter().map(recode).collect();
+    Model { dictionary: used, items, signals }
+}

@@ -1,0 +1,135 @@
+//! The kernel: counting, the log-likelihood ratio and top-k, fused, one item at a time.
+//!
+//! The counting is Gustavson's row-wise sparse product ("Two fast algorithms for sparse matrices",
+//! 1978), and the ratio is Dunning's ("Accurate methods for the statistics of surprise and
+//! coincidence", 1993). The whole product is never held.
+
+use crate::base::progress::Progress;
+use crate::base::top_k::TopK;
+use crate::model::Code;
+use crate::model::matrix::{Matrix, build_rows, column_counts, row, transposed};
+use crate::preparator::Binary;
+
+/// Which of an item's pairs are its correlators.
+#[derive(Clone, Copy, Debug)]
+pub struct Selection {
+    /// The highest ratios are kept; ties at the cut go to the lower code.
+    pub max_correlators: usize,
+    pub min_llr: f64,
+    pub associations: Associations,
+    /// For the primary event against itself, where an item's pair with itself says nothing.
+    pub skip_diagonal: bool,
+}
+
+/// The directions of association that count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Associations {
+    /// Pairs that occur together more often than chance would have it.
+    Positive,
+    /// Those that occur together less often, too.
+    Any,
+}
+
+/// Finds the correlators of the primary event's targets.
+pub struct Kernel {
+    /// A row per target, with the users who did the primary event to it.
+    users_of: Binary,
+    /// x ln x, for x up to the number of users.
+    x_ln_x: Vec<f64>,
+}
+
+/// A term's count of users beside the current item, and in all. Both are needed together.
+#[derive(Clone, Copy)]
+struct Tally {
+    together: u32,
+    total: u32,
+}
+
+struct Scratch {
+    tallies: Vec<Tally>,
+    /// Room for every term, and one more.
+    touched: Vec<Code>,
+    top: TopK,
+    kept: Vec<(Code, u32)>,
+}
+
+impl Kernel {
+    /// `primary` has a row per user.
+    pub fn new(primary: &Binary) -> Self {
+        let x_ln_x = (0..=primary.rows()).map(|x| x as f64 * (x.max(1) as f64).ln()).collect();
+        Self { users_of: transposed(primary), x_ln_x }
+    }
+
+    /// The users who did the primary event to an item.
+    pub fn users_of(&self, item: usize) -> &[u32] {
+        row(&self.users_of, item).0
+    }
+
+    /// A row per item with its correlators among the targets of `secondary`, each with the number
+    /// of users that the pair shares. Items that are not `wanted` get empty rows.
+    pub fn correlators(
+        &self,
+        secondary: &Binary,
+        wanted: &[bool],
+        selection: Selection,
+        progress: &Progress,
+    ) -> Matrix<u32> {
+        let totals = column_counts(secondary);
+        let scratch = || Scratch {
+            tallies: totals.iter().map(|&total| Tally { together: 0, total }).collect(),
+            touched: vec![0; totals.len() + 1],
+            top: TopK::default(),
+            kept: Vec::new(),
+        };
+        build_rows((self.users_of.rows(), secondary.cols()), scratch, |scratch, item, rows| {
+            if wanted[item] {
+                self.select(item, secondary, selection, scratch);
+            }
+            if item % 1024 == 0 {
+                progress.advance(1024);
+            }
+            rows.push(scratch.kept.drain(..));
+        })
+    }
+
+    fn select(&self, item: usize, secondary: &Binary, selection: Selection, scratch: &mut Scratch) {
+        let Scratch { tallies, touched, top, kept } = scratch;
+        let mut count = 0;
+        for &user in self.users_of(item) {
+            for &term in row(secondary, user as usize).0 {
+                let together = &mut tallies[term as usize].together;
+                // Written always and kept only the first time: a branch here would be unpredictable.
+                touched[count] = term;
+                count += usize::from(*together == 0);
+                *together += 1;
+            }
+        }
+
+        let f = &self.x_ln_x[..];
+        let (n, a) = (f.len() - 1, self.users_of(item).len());
+        let shared = f[n] - f[a] - f[n - a];
+        let diagonal = if selection.skip_diagonal { item as Code } else { Code::MAX };
+        top.reset(selection.max_correlators);
+        for &term in &touched[..count] {
+            let Tally { together, total } = tallies[term as usize];
+            let (k, b) = (together as usize, total as usize);
+            let llr =
+                2.0 * (f[k] + f[a - k] + f[b - k] + f[n + k - a - b] - f[b] - f[n - b] + shared);
+            // Rounding to `f32` makes equal ratios tie, however they were reached.
+            let score = (llr as f32).max(f32::MIN_POSITIVE);
+            if top.admits(score, term) {
+                // The ratio is zero exactly at independence, which integers decide without rounding.
+                let is_associated = match selection.associations {
+                    Associations::Positive => k * n > a * b,
+                    Associations::Any => k * n != a * b,
+                };
+                if is_associated && term != diagonal && f64::from(score) >= selection.min_llr {
+                    top.offer(score, term);
+                }
+            }
+        }
+        kept.extend(top.unordered().map(|(_, term)| (term, tallies[term as usize].together)));
+        kept.sort_unstable_by_key(|&(term, _)| term);
+        touched[..count].iter().for_each(|&term| tallies[term as usize].together = 0);
+    }
+}

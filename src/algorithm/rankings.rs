@@ -1,0 +1,92 @@
+//! The values that order items of equal score.
+
+use crate::base::random;
+use crate::base::time::Millis;
+use crate::config::{RankingKind, Settings, Window};
+use crate::data_source::Log;
+use crate::event::number_of;
+use crate::model::{Code, Item, Ranks};
+
+/// The number of values in an item's [`Ranks`].
+pub fn rank_count(settings: &Settings) -> usize {
+    usize::from(settings.ranks_by_prior) + settings.rankings.len()
+}
+
+/// The values of the rankings that count events, for every code.
+pub struct EventRanks(Vec<Vec<Option<f64>>>);
+
+impl EventRanks {
+    /// Counts the log's events, whose numbers `event_names` explains.
+    pub fn count(
+        log: &Log,
+        event_names: &[String],
+        codes: usize,
+        settings: &Settings,
+        now: Millis,
+    ) -> Self {
+        let values = |kind: &RankingKind| {
+            // How much each equal part of the window counts, oldest first.
+            let (window, parts): (_, &[i64]) = match kind {
+                RankingKind::Popular(window) => (window, &[1]),
+                RankingKind::Trending(window) => (window, &[-1, 1]),
+                RankingKind::Hot(window) => (window, &[1, -2, 1]),
+                RankingKind::UserDefined { .. } | RankingKind::Random => return Vec::new(),
+            };
+            weighted_counts(log, event_names, codes, window, parts, now)
+        };
+        Self(settings.rankings.iter().map(|ranking| values(&ranking.kind)).collect())
+    }
+
+    /// An item's ranks, of which [`refresh`] fills in the rest.
+    pub fn of(&self, code: Code, settings: &Settings) -> Ranks {
+        let counted = self.0.iter().map(|values| values.get(code as usize).copied().flatten());
+        std::iter::repeat_n(None, usize::from(settings.ranks_by_prior)).chain(counted).collect()
+    }
+}
+
+/// A target with no event in the window has no value.
+fn weighted_counts(
+    log: &Log,
+    event_names: &[String],
+    codes: usize,
+    window: &Window,
+    parts: &[i64],
+    now: Millis,
+) -> Vec<Option<f64>> {
+    let counts: Vec<bool> = event_names.iter().map(|name| window.events.contains(name)).collect();
+    let events = || log.events().iter().filter(|event| counts[event.event as usize]);
+    let end = window.end.unwrap_or(now);
+    let start = match window.duration {
+        Some(duration) => end - duration,
+        None => events().map(|event| event.time).min().unwrap_or(end),
+    };
+    let mut values = vec![None; codes];
+    for event in events().filter(|event| (start..=end).contains(&event.time)) {
+        let part = ((event.time - start) * parts.len() as i64 / (end - start).max(1)) as usize;
+        *values[event.target as usize].get_or_insert(0.0) +=
+            parts[part.min(parts.len() - 1)] as f64;
+    }
+    values
+}
+
+/// Sets the ranks that follow from the item alone, and so can change between trainings.
+pub fn refresh(id: &str, item: &mut Item, settings: &Settings) {
+    item.ranks.resize(rank_count(settings), None);
+    let (by_prior, named) = item.ranks.split_at_mut(usize::from(settings.ranks_by_prior));
+    by_prior.fill(Some(item.prior.get().into()));
+    let mut properties = None;
+    for (position, (rank, ranking)) in (0..).zip(named.iter_mut().zip(&settings.rankings)) {
+        match &ranking.kind {
+            RankingKind::UserDefined { property } => {
+                *rank = properties
+                    .get_or_insert_with(|| item.properties.unpack())
+                    .get(property)
+                    .and_then(number_of);
+            }
+            RankingKind::Random => {
+                *rank = Some(random::unit(settings.seed.wrapping_add(position), id.as_bytes()))
+            }
+            RankingKind::Popular(_) | RankingKind::Trending(_) | RankingKind::Hot(_) => {}
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Every limit on what users send. `docs/limits.md` states them.
+
+/// An id, an event name or an entity type.
+pub const ID_BYTES: usize = 1024;
+/// A request body, or one line of an imported file.
+pub const BODY_BYTES: usize = 4 << 20;
+/// Objects and lists inside one another, in an event's properties.
+pub const NESTING: usize = 64;
+/// Events in one batch request.
+pub const BATCH_EVENTS: usize = 50;
+/// Events in one reply of `GET /events.json`.
+pub const LISTED_EVENTS: usize = 1_000_000;
+/// `from + num`: Elasticsearch's default result window.
+pub const PAGE_END: usize = 10_000;
+/// Entries in `blacklistItems`, `itemSet` or one rule's `values`.
+pub const LIST_LENGTH: usize = 50_000;
+/// Rules on one query, the engine's included.
+pub const RULES: usize = 100;
+/// Terms in a plan. With the rules, they stay under Elasticsearch's 1,024 clauses.
+pub const PLAN_TERMS: usize = 800;
+/// A positive bias, and the product of a query's boosts, lie between this and its inverse, so
+/// that no score overflows or vanishes.
+pub const BIAS: f64 = 1e12;
+/// Indicators in one engine.
+pub const INDICATORS: usize = 100;
+/// Rankings in one engine.
+pub const RANKINGS: usize = 20;

@@ -1,0 +1,10 @@
+//! Small tools that every layer shares.
+
+pub mod json;
+pub mod limits;
+pub mod parallel;
+pub mod progress;
+pub mod random;
+pub mod text;
+pub mod time;
+pub mod top_k;

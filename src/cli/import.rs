@@ -1,0 +1,118 @@
+//! `import`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+
+use super::Context;
+use super::context::{SparkArguments, StreamChoice};
+use super::output::say;
+use crate::base::progress::Progress;
+use crate::base::text::counted;
+use crate::event::{Event, is_property_event};
+use crate::import::{self, Content, Input, Options, Report, Role, TimeFormat};
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("source").required(true).multiple(true))]
+pub struct Import {
+    #[command(flatten)]
+    stream: StreamChoice,
+    /// Events: JSON lines, a CSV with user,event,item[,time], or an export's folder. It may be
+    /// gzipped, and - is standard input
+    #[arg(long, group = "source", value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// A catalogue: a CSV with an item column and then properties, where a|b is a list
+    #[arg(long, group = "source", conflicts_with = "input", value_name = "FILE")]
+    items: Option<PathBuf>,
+    /// The name of every event, for a CSV with no event column
+    #[arg(long, conflicts_with = "items", value_name = "NAME", value_parser = event_name)]
+    event: Option<String>,
+    /// Which header is the user, event, item, time or id column, as in --column time=bought_at
+    #[arg(long, value_name = "ROLE=HEADER", value_parser = column)]
+    column: Vec<(Role, String)>,
+    /// How a CSV writes its times: seconds, millis, or a strftime layout such as '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<TimeFormat>,
+    /// Import the good lines and list the bad ones, instead of stopping at the first
+    #[arg(long)]
+    skip_bad_lines: bool,
+    /// Import content that the app has imported before
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    spark: SparkArguments,
+}
+
+fn event_name(name: &str) -> Result<String, String> {
+    if is_property_event(name) {
+        return Err("import properties with --items".into());
+    }
+    let example = Event::usage("user", name, "item", crate::base::time::Time::utc(0));
+    example.validate().map(|()| name.into()).map_err(|invalid| invalid.problem)
+}
+
+fn column(text: &str) -> Result<(Role, String), String> {
+    let chosen = text.split_once('=').and_then(|(role, header)| {
+        Some((
+            Role::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(role))?,
+            header.into(),
+        ))
+    });
+    chosen.ok_or_else(|| {
+        format!("write ROLE=HEADER, where ROLE is one of {}", Role::ALL.map(Role::name).join(", "))
+    })
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<()> {
+        self.spark.ignore();
+        let store = context.store()?;
+        let stream = self.stream.find(&store)?;
+        let (content, path) = match self.items {
+            Some(path) => (Content::Catalogue, path),
+            None => (Content::Events, self.input.unwrap_or_default()),
+        };
+        let input = if path == Path::new("-") {
+            Input::Stream { name: "standard input".into(), bytes: Box::new(std::io::stdin()) }
+        } else {
+            Input::Path(path)
+        };
+        let options = Options {
+            content,
+            event: self.event,
+            columns: self.column,
+            time_format: self.time_format.unwrap_or_default(),
+            skip_bad_lines: self.skip_bad_lines,
+            again: self.again,
+        };
+        let report = import::import(&store, stream, input, &options, &Progress::on_terminal())?;
+        print(&report, content)
+    }
+}
+
+fn print(report: &Report, content: Content) -> Result<()> {
+    let Some(imported) = report.imported else {
+        return say!(
+            "Skipped: the app has imported this content already. Pass --again to import it once more."
+        );
+    };
+    if let Some(columns) = &report.columns {
+        say!("Columns: {columns}.")?;
+    }
+    report.skipped.listed.iter().try_for_each(|line| say!("Skipped {line}"))?;
+    match (report.skipped.count, report.skipped.listed.len()) {
+        (0, _) => {}
+        (count, listed) if count > listed => {
+            say!("Skipped {}; the first {listed} are above.", counted(count, "bad line"))?
+        }
+        (count, _) => say!("Skipped {}.", counted(count, "bad line"))?,
+    }
+    if imported.repeats > 0 {
+        say!("Left out {} whose eventId was stored already.", counted(imported.repeats, "event"))?;
+    }
+    say!(
+        "Imported {}.",
+        counted(imported.events, if content == Content::Events { "event" } else { "item" })
+    )
+}

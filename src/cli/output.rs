@@ -1,0 +1,125 @@
+//! Results go to standard output, and logs to standard error.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use tempfile::TempDir;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
+
+/// Prints a line of a command's result. Unlike `println!`, it returns an error.
+macro_rules! say {
+    ($($argument:tt)*) => {
+        $crate::cli::output::print_line(format_args!($($argument)*))
+    };
+}
+
+/// Prints a line as PredictionIO's console does, for the scripts that parse it.
+macro_rules! pio {
+    ($($argument:tt)*) => {
+        $crate::cli::output::print_line(format_args!("[INFO] [Pio$] {}", format_args!($($argument)*)))
+    };
+}
+
+pub(super) use {pio, say};
+
+pub fn print_line(line: fmt::Arguments<'_>) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+struct LevelAndText;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for LevelAndText
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        write!(out, "[{}] ", event.metadata().level())?;
+        context.format_fields(out.by_ref(), event)?;
+        writeln!(out)
+    }
+}
+
+/// Libraries log only warnings: at lower levels they quote URLs, which hold keys.
+pub fn start_logging(level: Level) {
+    let lines = tracing_subscriber::fmt::layer()
+        .log_internal_errors(false)
+        .event_format(LevelAndText)
+        .with_writer(io::stderr);
+    let targets = Targets::new().with_target("urec", level).with_default(Level::WARN);
+    tracing_subscriber::registry().with(lines.with_filter(targets)).init();
+}
+
+/// Asks before destroying data, unless `--force` was given. Returns whether to go on.
+#[derive(clap::Args)]
+pub struct Confirmation {
+    /// Do not ask first
+    #[arg(long, short)]
+    force: bool,
+}
+
+impl Confirmation {
+    pub fn is_given(&self, consequence: impl fmt::Display) -> Result<bool> {
+        if self.force {
+            return Ok(true);
+        }
+        pio!("{consequence}")?;
+        pio!("Enter 'YES' to proceed:")?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if answer.trim() != "YES" {
+            return pio!("Aborted.").map(|()| false);
+        }
+        Ok(true)
+    }
+}
+
+/// Standard output for `-`, or else a folder as Spark writes it, which appears whole or not at all.
+pub struct Parts {
+    lines: BufWriter<Box<dyn Write + Send>>,
+    folder: Option<(TempDir, PathBuf)>,
+}
+
+impl Parts {
+    pub fn create(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self { lines: BufWriter::new(Box::new(io::stdout())), folder: None });
+        }
+        if path.exists() {
+            bail!("{} exists already; remove it, or choose another --output", path.display());
+        }
+        let create = || -> io::Result<Self> {
+            let absolute = std::path::absolute(path)?;
+            let parent = absolute.parent().unwrap_or(&absolute);
+            fs::create_dir_all(parent)?;
+            let draft = tempfile::tempdir_in(parent)?;
+            let part = File::create(draft.path().join("part-00000"))?;
+            Ok(Self { lines: BufWriter::new(Box::new(part)), folder: Some((draft, path.into())) })
+        };
+        create().with_context(|| format!("cannot create {}", path.display()))
+    }
+
+    pub fn write(&mut self, lines: &[u8]) -> Result<()> {
+        self.lines.write_all(lines).context("cannot write the output")
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.lines.flush().context("cannot write the output")?;
+        let Some((draft, path)) = self.folder else { return Ok(()) };
+        drop(self.lines);
+        let finished = File::create(draft.path().join("_SUCCESS"))
+            .and_then(|_| fs::rename(draft.path(), &path));
+        finished.with_context(|| format!("cannot create {}", path.display()))
+    }
+}

@@ -1,0 +1,170 @@
+//! engine.json, and the settings that it resolves to.
+
+mod raw;
+mod resolve;
+mod rule;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use rule::{Bias, Effect, Rule};
+use serde::{Deserialize, Serialize};
+
+use crate::base::json::Invalid;
+use crate::base::text::decoded;
+use crate::base::time::Millis;
+
+/// Why an engine.json could not be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "cannot read {}: {cause}. Run urec in the engine's folder, or name the file with --variant",
+        path.display()
+    )]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}: {cause}", path.display())]
+    Invalid { path: PathBuf, cause: Invalid },
+}
+
+/// An engine with every default filled in. A model is served with the settings it was trained with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub app: String,
+    /// With the app, this identifies the engine.
+    pub index_name: String,
+    /// Never empty. The first is the primary event: the one to predict.
+    pub indicators: Vec<Indicator>,
+    pub weighting: Weighting,
+    pub recs_model: RecsModel,
+    /// Never empty.
+    pub rankings: Vec<Ranking>,
+    /// Whether the prior orders items before the rankings do.
+    pub ranks_by_prior: bool,
+    pub seed: u64,
+    pub min_events_per_user: usize,
+    pub event_window: EventWindow,
+    pub blacklist_events: Vec<String>,
+    pub num: usize,
+    pub user_bias: Bias,
+    pub item_bias: Bias,
+    pub return_self: bool,
+    pub rules: Vec<Rule>,
+    pub available_date: Option<String>,
+    pub expire_date: Option<String>,
+    pub date_name: Option<String>,
+    /// Parts of engine.json that load but have no effect.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+/// An event that the engine learns from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Indicator {
+    pub name: String,
+    pub max_correlators: usize,
+    /// The sampling cap in training.
+    pub max_items_per_user: usize,
+    pub max_query_events: usize,
+    pub min_llr: f64,
+}
+
+/// How correlators are weighed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Weighting {
+    #[default]
+    Learned,
+    /// The Universal Recommender's scoring.
+    Classic,
+}
+
+/// What a training computes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RecsModel {
+    #[default]
+    All,
+    /// Lists are not backfilled.
+    CollabFiltering,
+    /// The serving model's correlators are kept; ranks and properties are computed again.
+    Backfill,
+}
+
+/// The usage events that training reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EventWindow {
+    pub duration: Option<Millis>,
+    pub remove_duplicates: bool,
+}
+
+/// An order for items of equal score.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ranking {
+    /// Unique within the engine.
+    pub name: String,
+    pub kind: RankingKind,
+}
+
+/// Where a ranking's values come from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RankingKind {
+    Popular(Window),
+    Trending(Window),
+    Hot(Window),
+    UserDefined { property: String },
+    Random,
+}
+
+/// The events that a ranking counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub events: Vec<String>,
+    /// `None` reaches back to the oldest event.
+    pub duration: Option<Millis>,
+    /// `None` is the time of the training.
+    pub end: Option<Millis>,
+}
+
+impl RankingKind {
+    /// The events counted, if the ranking counts any.
+    pub fn window(&self) -> Option<&Window> {
+        match self {
+            Self::Popular(window) | Self::Trending(window) | Self::Hot(window) => Some(window),
+            Self::UserDefined { .. } | Self::Random => None,
+        }
+    }
+}
+
+impl Settings {
+    /// Reads an engine.json file.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let mut text = String::new();
+        std::fs::File::open(path)
+            .and_then(|file| decoded(file).read_to_string(&mut text))
+            .map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
+        Self::from_json(&text).map_err(|cause| Error::Invalid { path: path.into(), cause })
+    }
+
+    /// Reads the text of an engine.json.
+    pub fn from_json(text: &str) -> Result<Self, Invalid> {
+        resolve::resolve(raw::parse(text)?)
+    }
+
+    /// The event to predict.
+    pub fn primary(&self) -> &Indicator {
+        &self.indicators[0]
+    }
+
+    /// The indicators' names, in order.
+    pub fn indicator_names(&self) -> impl Iterator<Item = &str> {
+        self.indicators.iter().map(|indicator| indicator.name.as_str())
+    }
+
+    /// The date properties that engine.json names.
+    pub fn date_properties(&self) -> impl Iterator<Item = &str> {
+        [&self.available_date, &self.expire_date, &self.date_name]
+            .into_iter()
+            .flatten()
+            .map(|s| &**s)
+    }
+}

@@ -1,0 +1,234 @@
+//! From engine.json as written to [`Settings`]: defaults, and checks that span several keys.
+
+use std::num::NonZeroUsize;
+
+use super::raw::{self, RankingType};
+use super::{
+    Bias, Effect, EventWindow, Indicator, Ranking, RankingKind, Rule, Settings, Weighting, Window,
+};
+use crate::base::json::{Invalid, Object};
+use crate::base::limits;
+use crate::base::text::quoted;
+use crate::base::time::Time;
+use crate::event::{check_text, is_property_event};
+
+const PARAMS: &str = "algorithms[0].params";
+const SOURCE: &str = "datasource.params";
+
+const CLASSIC_CORRELATORS: usize = 50;
+const LEARNED_CORRELATORS: usize = 100;
+const ITEMS_PER_USER: usize = 500;
+const QUERY_EVENTS: usize = 100;
+const NUM: usize = 20;
+const SEED: u64 = 0;
+
+pub fn resolve(engine: raw::Engine) -> Result<Settings, Invalid> {
+    let source = engine.datasource.0.params.0;
+    let Ok([Object(algorithm)]) = <[_; 1]>::try_from(engine.algorithms) else {
+        return Err(Invalid::at("algorithms", "must hold exactly one entry, named \"ur\""));
+    };
+    let params = algorithm.params.0;
+    let app = app_name(&source, &params)?;
+    let mut settings = from_params(app, params).map_err(|error| error.inside(PARAMS))?;
+
+    let source_events = source.event_names.unwrap_or_default();
+    let primary = &settings.primary().name;
+    if let Some(first) = source_events.first().filter(|first| *first != primary) {
+        let problem = format!(
+            "starts with {}, but the algorithm's primary event is {}: put the event to predict \
+             first in both",
+            quoted(first),
+            quoted(primary)
+        );
+        return Err(Invalid::at("eventNames", problem).inside(SOURCE));
+    }
+    for name in &source_events {
+        if !settings.indicator_names().any(|indicator| indicator == name) {
+            let name = quoted(name);
+            settings
+                .notes
+                .push(format!("{name} is in {SOURCE}.eventNames but is not an indicator"));
+        }
+    }
+    if engine.spark_conf.is_some() {
+        settings.notes.push("sparkConf has no effect: training runs on this machine".into());
+    }
+    settings.min_events_per_user = source.min_events_per_user.unwrap_or(0);
+    if let Some(Object(window)) = source.event_window {
+        settings.event_window = EventWindow {
+            duration: window.duration.map(|duration| duration.0),
+            remove_duplicates: window.remove_duplicates.unwrap_or(false),
+        };
+    }
+    Ok(settings)
+}
+
+fn app_name(source: &raw::SourceParams, params: &raw::Params) -> Result<String, Invalid> {
+    match (&source.app_name, &params.app_name) {
+        (Some(read), Some(queried)) if read != queried => {
+            let (read, queried) = (quoted(read), quoted(queried));
+            let problem = format!("is {queried}, but the datasource reads {read}: name one app");
+            Err(Invalid::at("appName", problem).inside(PARAMS))
+        }
+        (Some(name), _) | (_, Some(name)) => Ok(name.clone()),
+        (None, None) => Err(Invalid::at("appName", "is required").inside(SOURCE)),
+    }
+}
+
+fn from_params(app: String, mut params: raw::Params) -> Result<Settings, Invalid> {
+    let weighting = params.weighting.unwrap_or_default();
+    let indicators = indicators(&mut params, weighting)?;
+    let primary = indicators[0].name.clone();
+    let named_rankings = params.rankings.unwrap_or_default();
+    let index_name = params.index_name.unwrap_or_else(|| app.clone());
+    check_text("indexName", &index_name)?;
+    let num = params.num.unwrap_or(NUM);
+    if num > limits::PAGE_END {
+        return Err(Invalid::at("num", format!("is above the limit of {}", limits::PAGE_END)));
+    }
+    let property = |name: Option<String>| name.filter(|name| !name.is_empty());
+    Ok(Settings {
+        app,
+        index_name,
+        indicators,
+        weighting,
+        recs_model: params.recs_model.unwrap_or_default(),
+        ranks_by_prior: weighting == Weighting::Learned && named_rankings.is_empty(),
+        rankings: rankings(named_rankings, &primary)?,
+        seed: params.seed.map_or(SEED, i64::cast_unsigned),
+        min_events_per_user: 0,
+        event_window: EventWindow::default(),
+        blacklist_events: params.blacklist_events.unwrap_or_else(|| vec![primary]),
+        num,
+        user_bias: params.user_bias.unwrap_or(Bias::NEUTRAL),
+        item_bias: params.item_bias.unwrap_or(Bias::NEUTRAL),
+        return_self: params.return_self.unwrap_or(false),
+        rules: rules(params.rules.unwrap_or_default(), params.fields.unwrap_or_default())?,
+        available_date: property(params.available_date_name),
+        expire_date: property(params.expire_date_name),
+        date_name: property(params.date_name),
+        notes: Vec::new(),
+    })
+}
+
+fn indicators(params: &mut raw::Params, weighting: Weighting) -> Result<Vec<Indicator>, Invalid> {
+    let (key, written): (_, Vec<_>) = match params.indicators.take() {
+        Some(list) if !list.is_empty() => ("indicators", list.into_iter().map(|o| o.0).collect()),
+        _ => {
+            let names = params.event_names.take().into_iter().flatten();
+            (
+                "eventNames",
+                names.map(|name| raw::Indicator { name, ..Default::default() }).collect(),
+            )
+        }
+    };
+    if written.is_empty() {
+        return Err(Invalid::at(
+            key,
+            "is required, or `indicators`: put the event to predict first",
+        ));
+    }
+    check_count(key, written.len(), limits::INDICATORS)?;
+    let correlators = match weighting {
+        Weighting::Learned => LEARNED_CORRELATORS,
+        Weighting::Classic => CLASSIC_CORRELATORS,
+    };
+    let first_of = |own: Option<NonZeroUsize>, shared: Option<NonZeroUsize>, default: usize| {
+        own.or(shared).map_or(default, NonZeroUsize::get)
+    };
+    let mut indicators: Vec<Indicator> = Vec::new();
+    for (position, raw) in written.into_iter().enumerate() {
+        let place = format!("{key}[{position}]");
+        check_text(&place, &raw.name)?;
+        if is_property_event(&raw.name) {
+            return Err(Invalid::at(place, "a property event cannot be an indicator"));
+        }
+        if indicators.iter().any(|earlier| earlier.name == raw.name) {
+            return Err(Invalid::at(place, format!("{} is listed twice", quoted(&raw.name))));
+        }
+        let (per_item, per_user) = (raw.max_correlators_per_item, raw.max_items_per_user);
+        indicators.push(Indicator {
+            name: raw.name,
+            max_correlators: first_of(per_item, params.max_correlators_per_event_type, correlators),
+            max_items_per_user: first_of(
+                per_user,
+                params.max_events_per_event_type,
+                ITEMS_PER_USER,
+            ),
+            max_query_events: first_of(per_user, params.max_query_events, QUERY_EVENTS),
+            min_llr: raw.min_llr.unwrap_or(0.0),
+        });
+    }
+    Ok(indicators)
+}
+
+fn rankings(
+    mut written: Vec<Object<raw::Ranking>>,
+    primary: &str,
+) -> Result<Vec<Ranking>, Invalid> {
+    check_count("rankings", written.len(), limits::RANKINGS)?;
+    if written.is_empty() {
+        written.push(Object::default());
+    }
+    let mut rankings: Vec<Ranking> = Vec::new();
+    for (position, Object(raw)) in written.into_iter().enumerate() {
+        let mut ranking =
+            ranking(raw, primary).map_err(|e| e.inside(&format!("rankings[{position}]")))?;
+        let (base, mut copy) = (ranking.name.clone(), 1);
+        while rankings.iter().any(|earlier| earlier.name == ranking.name) {
+            copy += 1;
+            ranking.name = format!("{base}{copy}");
+        }
+        rankings.push(ranking);
+    }
+    Ok(rankings)
+}
+
+fn ranking(raw: raw::Ranking, primary: &str) -> Result<Ranking, Invalid> {
+    let end = raw.offset_date.as_deref().filter(|text| !text.is_empty());
+    let window = Window {
+        events: raw.event_names.filter(|names| !names.is_empty()).unwrap_or(vec![primary.into()]),
+        duration: raw.duration.map(|duration| duration.0),
+        end: end.map(|text| Time::parse_date_field("offsetDate", text)).transpose()?,
+    };
+    let name_or = |default: &str| raw.name.clone().unwrap_or_else(|| default.into());
+    let (name, kind) = match raw.kind.unwrap_or_default() {
+        RankingType::Popular => (name_or("popRank"), RankingKind::Popular(window)),
+        RankingType::Trending => (name_or("trendRank"), RankingKind::Trending(window)),
+        RankingType::Hot => (name_or("hotRank"), RankingKind::Hot(window)),
+        RankingType::Random => (name_or("uniqueRank"), RankingKind::Random),
+        RankingType::UserDefined => {
+            let property = name_or("userRank");
+            (property.clone(), RankingKind::UserDefined { property })
+        }
+    };
+    Ok(Ranking { name, kind })
+}
+
+/// The original swaps the signs of boost and filter in engine.json's `fields`, against its manual.
+/// Either reading could be the one meant, so only exclusions, on which both agree, are taken.
+fn rules(mut rules: Vec<Rule>, fields: Vec<Rule>) -> Result<Vec<Rule>, Invalid> {
+    for (position, field) in fields.into_iter().enumerate() {
+        if field.bias.effect() != Effect::Exclude {
+            let written = |bias: f64| serde_json::json!([{"name": field.name, "values": field.values, "bias": bias}]);
+            let problem = format!(
+                "a bias other than 0 is ambiguous here, because the Universal Recommender swaps \
+                 boost and filter in engine.json. Move the entry to `rules`. To keep only these \
+                 items, write \"rules\": {}. To boost them, write \"rules\": {}",
+                written(-1.0),
+                written(Some(field.bias.value().abs()).filter(|&bias| bias != 1.0).unwrap_or(2.0)),
+            );
+            return Err(Invalid::at(format!("fields[{position}]"), problem));
+        }
+        rules.push(field);
+    }
+    Rule::check_together(rules.iter()).map_err(|problem| Invalid::at("rules", problem))?;
+    Ok(rules)
+}
+
+fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Invalid> {
+    if count > limit {
+        return Err(Invalid::at(key, format!("has {count} entries, and the limit is {limit}")));
+    }
+    Ok(())
+}

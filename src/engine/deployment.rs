@@ -1,0 +1,153 @@
+//! An engine that answers queries, and can be brought up to date while it does.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
+
+use super::{Backend, Error, Predictor, block_on, publish};
+use crate::base::time::now;
+use crate::index::Index;
+use crate::index::embedded::Embedded;
+use crate::query::{History, HistoryNeeds, Query, Request};
+use crate::serving::Reply;
+use crate::store::{EngineId, LogPosition, Training};
+
+/// Serves whichever model the engine's manifest names.
+pub struct Deployment {
+    backend: Backend,
+    engine: EngineId,
+    /// The id of a model to serve whatever the manifest says. The lock also keeps two swaps apart.
+    pinned: Mutex<Option<String>>,
+    current: ArcSwapOption<Served>,
+}
+
+/// A loaded model.
+pub struct Served {
+    pub training: Training,
+    pub predictor: Predictor,
+    needs: HistoryNeeds,
+    /// How far the index has followed the item log.
+    position: Mutex<LogPosition>,
+}
+
+impl Deployment {
+    /// A deployment with no model loaded yet. `pinned` is the id of one to hold on to.
+    pub fn new(backend: Backend, engine: EngineId, pinned: Option<String>) -> Self {
+        Self { backend, engine, pinned: Mutex::new(pinned), current: ArcSwapOption::empty() }
+    }
+
+    /// A deployment with its model loaded.
+    pub fn open(backend: Backend, engine: EngineId, pinned: Option<String>) -> Result<Self, Error> {
+        backend.store.app(&engine.app)?;
+        let deployment = Self::new(backend, engine, pinned);
+        deployment.follow_manifest()?;
+        Ok(deployment)
+    }
+
+    /// The engine that is served.
+    pub fn engine(&self) -> &EngineId {
+        &self.engine
+    }
+
+    /// Where its events and models are.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The model that answers queries now.
+    pub fn served(&self) -> Result<Arc<Served>, Error> {
+        self.current.load_full().ok_or_else(|| Error::NotTrained(self.engine.clone()))
+    }
+
+    /// Answers a query, reading its user's history from the store.
+    pub async fn predict(&self, query: &Query) -> Result<Reply, Error> {
+        self.predict_with(&*self.served()?, query).await
+    }
+
+    /// Answers a query from a model that [`Self::served`] returned.
+    pub async fn predict_with(&self, served: &Served, query: &Query) -> Result<Reply, Error> {
+        let Served { training, predictor, needs, .. } = served;
+        let settings = &predictor.manifest.settings;
+        let request = Request::new(query, settings, now())?;
+        let history = match &query.user {
+            Some(user) => needs.assemble(
+                settings,
+                self.backend.store.history(training.stream, user, &needs.events)?,
+            ),
+            None => History::default(),
+        };
+        predictor.predict(&request, history).await
+    }
+
+    /// Follows the manifest from now on.
+    pub fn unpin(&self) {
+        self.pinned.lock().take();
+    }
+
+    /// Swaps in the model that should serve, if it is another one, and returns whether it was.
+    /// Queries go on meanwhile. This blocks, so async code must not call it.
+    pub fn follow_manifest(&self) -> Result<bool, Error> {
+        let pinned = self.pinned.lock();
+        let loaded = self.current.load_full().map(|served| served.training.id.clone());
+        let store = &self.backend.store;
+        let wanted = match pinned.as_deref() {
+            Some(_) if loaded.is_some() => return Ok(false),
+            Some(id) => {
+                let mut models =
+                    store.trainings(&self.engine)?.into_iter().filter(Training::has_model);
+                models
+                    .find(|model| model.id.as_str() == id)
+                    .ok_or_else(|| Error::NoSuchModel(id.into()))?
+            }
+            None => store
+                .serving(&self.engine)?
+                .ok_or_else(|| Error::NotTrained(self.engine.clone()))?,
+        };
+        if loaded.as_ref() == Some(&wanted.id) {
+            return Ok(false);
+        }
+        let served = self.load(wanted)?;
+        self.catch_up(&served)?;
+        self.current.store(Some(Arc::new(served)));
+        Ok(true)
+    }
+
+    /// Applies the item changes that the serving model has not seen. This blocks, too.
+    pub fn follow_items(&self) -> Result<(), Error> {
+        self.current.load_full().map_or(Ok(()), |served| self.catch_up(&served))
+    }
+
+    fn load(&self, training: Training) -> Result<Served, Error> {
+        let manifest =
+            training.manifest.clone().ok_or_else(|| Error::NoSuchModel(training.id.to_string()))?;
+        let index: Box<dyn Index> = match (&self.backend.cluster, &training.remote_index) {
+            (None, _) => {
+                Box::new(Embedded::new(self.backend.store.home().read_model(&training.id)?))
+            }
+            (Some(cluster), Some(remote)) if remote.is_ready => {
+                let index = publish::remote(cluster, &remote.name, &manifest.settings);
+                if !block_on(index.exists())? {
+                    return Err(Error::NotInCluster(training.id));
+                }
+                Box::new(index)
+            }
+            (Some(_), _) => return Err(Error::NotInCluster(training.id)),
+        };
+        let (needs, position) =
+            (HistoryNeeds::of(&manifest.settings), Mutex::new(training.item_position));
+        Ok(Served { training, predictor: Predictor { manifest, index }, needs, position })
+    }
+
+    fn catch_up(&self, served: &Served) -> Result<(), Error> {
+        let mut position = served.position.lock();
+        while let Some(changes) =
+            self.backend.store.item_changes(served.training.stream, *position)?
+        {
+            let reached = changes.position;
+            block_on(served.predictor.apply(changes))?;
+            *position = reached;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! The DASE pipeline: [`train`] publishes models, and a [`Deployment`] answers from them.
+
+mod deployment;
+mod follow;
+mod predict;
+mod publish;
+mod schedule;
+mod summary;
+mod train;
+
+use std::sync::{Arc, LazyLock};
+
+pub use deployment::{Deployment, Served};
+pub use follow::Followers;
+pub use predict::Predictor;
+pub use publish::{clean_up, restore, rollback};
+pub use schedule::{Trainer, TrainingRequests};
+pub use summary::Summary;
+pub use train::{StopAfter, TrainOptions, train};
+
+use crate::base::json::Invalid;
+use crate::base::text::quoted;
+use crate::index::elasticsearch::Cluster;
+use crate::store::{EngineId, Store, TrainingId};
+use crate::{index, store};
+
+/// Where events and models are kept.
+#[derive(Clone)]
+pub struct Backend {
+    pub store: Arc<Store>,
+    /// `None` means the embedded index.
+    pub cluster: Option<Cluster>,
+}
+
+/// Why a training or a query failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The query is at fault; every other error is the service's.
+    #[error(transparent)]
+    Query(#[from] Invalid),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Index(#[from] index::Error),
+    #[error(
+        "the engine {} of the app {} has no model yet; run `urec train` first",
+        quoted(&.0.index_name), quoted(&.0.app)
+    )]
+    NotTrained(EngineId),
+    #[error("the app {} has no {} events to learn from: {advice}", quoted(app), quoted(event))]
+    NoPrimaryEvents { app: String, event: String, advice: String },
+    #[error(
+        "the model {0} is not in Elasticsearch; run `urec train` with UREC_ELASTICSEARCH_URL set, \
+         or unset it to serve from memory"
+    )]
+    NotInCluster(TrainingId),
+    #[error("the engine has no model {}; `urec models` lists those that are kept", quoted(.0))]
+    NoSuchModel(String),
+    #[error("the engine keeps no model older than the serving one; `urec models` lists them")]
+    NoEarlierModel,
+    #[error(
+        "recsModel \"backfill\" keeps the serving model's correlators, but its indicators or its \
+         weighting differ; train once with recsModel \"all\""
+    )]
+    CannotKeepCorrelators,
+}
+
+/// Waits for an index's answer, on a thread that is not running async code.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(1).enable_all().build().expect("a thread can be started")
+    });
+    RUNTIME.block_on(future)
+}

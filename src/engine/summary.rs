@@ -1,0 +1,232 @@
+//! What a training tells its user.
+
+use std::fmt;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::base::text::{counted, grouped, nearest, quoted};
+use crate::config::{RankingKind, Settings};
+use crate::data_source::TrainingData;
+use crate::event::{dates_of, number_of};
+use crate::model::Model;
+use crate::preparator::{Prepared, qualifies};
+
+/// Unnamed events that are listed one by one.
+const LISTED_EVENTS: usize = 5;
+
+/// The account of one training. It is stored with the model.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    /// The training's id; `None` if nothing was published.
+    pub model: Option<String>,
+    pub items: usize,
+    pub indicators: Vec<IndicatorSummary>,
+    /// What was left out, and why.
+    pub dropped: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Each stage's name and seconds.
+    pub stages: Vec<(&'static str, f64)>,
+    #[serde(skip)]
+    stage_started: Instant,
+}
+
+/// What was read of one indicator, and what came of it.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IndicatorSummary {
+    pub name: String,
+    pub events: usize,
+    pub users: usize,
+    /// Distinct targets.
+    pub items: usize,
+    pub correlators: usize,
+}
+
+impl Summary {
+    pub(super) fn start(settings: &Settings) -> Self {
+        let named = |name: &str| IndicatorSummary { name: name.into(), ..Default::default() };
+        Self {
+            model: None,
+            items: 0,
+            indicators: settings.indicator_names().map(named).collect(),
+            dropped: Vec::new(),
+            warnings: settings.notes.clone(),
+            stages: Vec::new(),
+            stage_started: Instant::now(),
+        }
+    }
+
+    pub(super) fn restart_clock(&mut self) {
+        self.stage_started = Instant::now();
+    }
+
+    pub(super) fn finish_stage(&mut self, name: &'static str) {
+        self.stages.push((name, self.stage_started.elapsed().as_secs_f64()));
+        self.restart_clock();
+    }
+
+    fn note_dropped(&mut self, count: usize, noun: &str, reason: impl fmt::Display) {
+        if count > 0 {
+            self.dropped.push(format!("{} {reason}", counted(count, noun)));
+        }
+    }
+
+    pub(super) fn describe_data(&mut self, data: &TrainingData, settings: &Settings) {
+        let count = self.indicators.len();
+        let mut last_user = vec![usize::MAX; count];
+        // A bit for each indicator, of which there are at most 100.
+        let mut seen_with = vec![0u128; data.dictionary.len()];
+        for (user, events) in data.log.users().enumerate() {
+            for event in events.iter().filter(|event| (event.event as usize) < count) {
+                let (number, bit) = (event.event as usize, 1 << event.event);
+                let (indicator, seen) =
+                    (&mut self.indicators[number], &mut seen_with[event.target as usize]);
+                indicator.events += 1;
+                indicator.users +=
+                    usize::from(std::mem::replace(&mut last_user[number], user) != user);
+                indicator.items += usize::from(*seen & bit == 0);
+                *seen |= bit;
+            }
+        }
+        let unread = &data.unread;
+        for name in
+            self.indicators.iter().filter(|indicator| indicator.events == 0).map(|i| &i.name)
+        {
+            let other = nearest(name, unread.unnamed.keys().map(String::as_str));
+            let hint = other
+                .map(|other| format!("; the app does have {}", quoted(other)))
+                .unwrap_or_default();
+            self.warnings.push(format!("the indicator {} has no events{hint}", quoted(name)));
+        }
+
+        let mut unnamed: Vec<_> = unread.unnamed.iter().collect();
+        unnamed.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        for &(name, &count) in unnamed.iter().take(LISTED_EVENTS) {
+            let is_blacklist = settings.blacklist_events.contains(name);
+            let reason = if is_blacklist {
+                "which only the blacklist reads"
+            } else {
+                "which is not an indicator"
+            };
+            self.note_dropped(count, "event", format_args!("named {}, {reason}", quoted(name)));
+        }
+        let others = unnamed.iter().skip(LISTED_EVENTS).map(|(_, count)| **count).sum();
+        self.note_dropped(others, "event", "of other names that are not indicators");
+        self.note_dropped(unread.not_user_to_item, "event", "not from a \"user\" to an \"item\"");
+        self.note_dropped(unread.outside_window, "event", "older than the eventWindow");
+        self.note_dropped(unread.duplicates, "event", "that repeat another (removeDuplicates)");
+    }
+
+    pub(super) fn describe_prepared(
+        &mut self,
+        data: &TrainingData,
+        prepared: &Prepared,
+        settings: &Settings,
+    ) {
+        let primary = quoted(&settings.primary().name);
+        let (buyers, minimum) = (self.indicators[0].users, settings.min_events_per_user);
+        let left_out = data.log.users().filter(|events| !qualifies(events, settings));
+        let events = counted(left_out.map(<[_]>::len).sum(), "event");
+        let reason = match buyers - prepared.users.len() {
+            0 => format!("with no {primary} event"),
+            _ => format!("with fewer than {minimum} {primary} events (minEventsPerUser)"),
+        };
+        let users = data.log.user_count() - prepared.users.len();
+        self.note_dropped(
+            users,
+            "user",
+            format_args!("{reason}, from cross-occurrence ({events})"),
+        );
+        for (indicator, &removed) in settings.indicators.iter().zip(&prepared.sampled_away) {
+            let (name, cap) = (quoted(&indicator.name), indicator.max_items_per_user);
+            self.note_dropped(
+                removed,
+                "user-item pair",
+                format_args!("of {name}, by the sampling cap of {cap}"),
+            );
+        }
+
+        if prepared.users.is_empty() {
+            let warning = format!(
+                "no user has {minimum} {primary} events, so every list is backfill; lower minEventsPerUser"
+            );
+            return self.warnings.push(warning);
+        }
+        for (indicator, matrix) in self.indicators.iter().zip(&prepared.matrices) {
+            if indicator.events > 0 && matrix.nnz() == 0 {
+                self.warnings.push(format!(
+                    "the indicator {} shares no users with {primary}; check that both use the same user ids",
+                    quoted(&indicator.name)
+                ));
+            }
+        }
+    }
+
+    pub(super) fn describe_model(&mut self, model: &Model, settings: &Settings) {
+        self.items = model.item_count();
+        for (indicator, signal) in self.indicators.iter_mut().zip(&model.signals) {
+            indicator.correlators = signal.nnz();
+        }
+        let items = || model.items.iter().flatten();
+        for name in [&settings.available_date, &settings.expire_date].into_iter().flatten() {
+            let lacks_date = |item: &&crate::model::Item| {
+                item.properties.unpack().get(name).is_none_or(|v| dates_of(v).next().is_none())
+            };
+            let undated = items().filter(lacks_date).count();
+            if undated > 0 {
+                let (undated, name) = (counted(undated, "item"), quoted(name));
+                self.warnings.push(format!(
+                    "{undated} will never be recommended, for lack of an ISO 8601 date in {name}"
+                ));
+            }
+        }
+        for ranking in &settings.rankings {
+            if let RankingKind::UserDefined { property } = &ranking.kind
+                && !items().any(|item| {
+                    item.properties.unpack().get(property).and_then(number_of).is_some()
+                })
+            {
+                self.warnings.push(format!(
+                    "no item has a number in {}, so that ranking orders nothing",
+                    quoted(property)
+                ));
+            }
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self
+            .indicators
+            .iter()
+            .map(|i| i.name.chars().count())
+            .fold("indicator".len(), usize::max);
+        writeln!(
+            f,
+            "{:width$} {:>12} {:>12} {:>12} {:>12}",
+            "indicator", "events", "users", "items", "correlators"
+        )?;
+        for IndicatorSummary { name, events, users, items, correlators } in &self.indicators {
+            let [events, users, items, correlators] =
+                [*events, *users, *items, *correlators].map(grouped);
+            writeln!(f, "{name:width$} {events:>12} {users:>12} {items:>12} {correlators:>12}")?;
+        }
+        self.dropped.iter().try_for_each(|dropped| writeln!(f, "Dropped: {dropped}."))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}."))?;
+        let stages: Vec<_> =
+            self.stages.iter().map(|(name, seconds)| format!("{name} {seconds:.2} s")).collect();
+        let total: f64 = self.stages.iter().map(|(_, seconds)| seconds).sum();
+        writeln!(f, "Time: {} (total {total:.2} s).", stages.join(", "))?;
+        match &self.model {
+            Some(id) => write!(
+                f,
+                "Training completed successfully: model {id}, with {}.",
+                counted(self.items, "item")
+            ),
+            None => write!(f, "Stopped as asked; the serving model is unchanged."),
+        }
+    }
+}

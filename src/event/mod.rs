@@ -1,0 +1,169 @@
+//! Events, as PredictionIO defines them.
+
+mod json;
+mod properties;
+
+use std::borrow::Cow;
+
+pub use properties::{Properties, PropertyFold, PropertyState, dates_of, number_of, texts_of};
+
+use crate::base::json::Invalid;
+use crate::base::limits;
+use crate::base::text::quoted;
+use crate::base::time::{Millis, Time};
+
+/// The entity type whose events the engine learns from.
+pub const USER: &str = "user";
+/// The entity type that the engine recommends.
+pub const ITEM: &str = "item";
+/// The entity type of logged predictions.
+pub const PREDICTION: &str = "pio_pr";
+
+/// Sets properties of an entity.
+pub const SET: &str = "$set";
+/// Removes the named properties of an entity.
+pub const UNSET: &str = "$unset";
+/// Removes an entity and its properties, but not its usage events.
+pub const DELETE: &str = "$delete";
+
+/// Whether an event of this name changes properties. All others are usage events.
+pub fn is_property_event(name: &str) -> bool {
+    matches!(name, SET | UNSET | DELETE)
+}
+
+/// The subject or the target of an event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entity<'a> {
+    pub kind: Cow<'a, str>,
+    pub id: Cow<'a, str>,
+}
+
+impl<'a> Entity<'a> {
+    /// The entity of type `kind` with this id.
+    pub fn new(kind: impl Into<Cow<'a, str>>, id: impl Into<Cow<'a, str>>) -> Self {
+        Self { kind: kind.into(), id: id.into() }
+    }
+
+    fn into_owned(self) -> Entity<'static> {
+        Entity::new(self.kind.into_owned(), self.id.into_owned())
+    }
+}
+
+/// Something that happened. It borrows its text from the input where it can.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event<'a> {
+    /// The id that the sender chose, if any.
+    pub id: Option<Cow<'a, str>>,
+    pub name: Cow<'a, str>,
+    pub entity: Entity<'a>,
+    pub target: Option<Entity<'a>>,
+    /// A compact JSON object that is not empty.
+    pub properties: Option<Cow<'a, str>>,
+    pub time: Time,
+    /// The prediction that led to this event.
+    pub prediction_id: Option<Cow<'a, str>>,
+}
+
+/// An event as the store returns it: it always has an id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredEvent<'a> {
+    pub event: Event<'a>,
+    pub created: Millis,
+}
+
+impl<'a> Event<'a> {
+    /// An event with no target and no properties.
+    pub fn new(name: impl Into<Cow<'a, str>>, entity: Entity<'a>, time: Time) -> Self {
+        let name = name.into();
+        Self { id: None, name, entity, target: None, properties: None, time, prediction_id: None }
+    }
+
+    /// The user did `name` to the item.
+    pub fn usage(user: &'a str, name: &'a str, item: &'a str, time: Time) -> Self {
+        Self {
+            target: Some(Entity::new(ITEM, item)),
+            ..Self::new(name, Entity::new(USER, user), time)
+        }
+    }
+
+    /// Gives the event these properties, if their names and their nesting are allowed.
+    pub fn with_properties(self, properties: &Properties) -> Result<Self, Invalid> {
+        Ok(Self { properties: properties::checked_text(properties)?.map(Cow::Owned), ..self })
+    }
+
+    /// Checks the rules that hold however the event was written.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        let changes_properties = is_property_event(&self.name);
+        check_text("event", &self.name)?;
+        if !changes_properties {
+            check_unreserved("event", &self.name)?;
+        }
+        check_entity(["entityType", "entityId"], &self.entity)?;
+        if let Some(target) = &self.target {
+            check_entity(["targetEntityType", "targetEntityId"], target)?;
+            if changes_properties {
+                return Err(Invalid::at(
+                    "targetEntityId",
+                    format!("{} takes no target", self.name),
+                ));
+            }
+        }
+        if self.name == UNSET && self.properties.is_none() {
+            return Err(Invalid::at("properties", "$unset needs at least one property to remove"));
+        }
+        self.id.as_deref().map_or(Ok(()), |id| check_text("eventId", id))?;
+        self.prediction_id.as_deref().map_or(Ok(()), |id| check_length("prId", id))
+    }
+
+    /// Copies whatever the event borrows.
+    pub fn into_owned(self) -> Event<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        Event {
+            id: self.id.map(own),
+            name: own(self.name),
+            entity: self.entity.into_owned(),
+            target: self.target.map(Entity::into_owned),
+            properties: self.properties.map(own),
+            time: self.time,
+            prediction_id: self.prediction_id.map(own),
+        }
+    }
+}
+
+fn check_entity([kind_field, id_field]: [&str; 2], entity: &Entity<'_>) -> Result<(), Invalid> {
+    check_text(kind_field, &entity.kind)?;
+    if entity.kind != PREDICTION {
+        check_unreserved(kind_field, &entity.kind)?;
+    }
+    check_text(id_field, &entity.id)
+}
+
+/// Checks that an id or a name is neither empty nor too long.
+#[inline]
+pub fn check_text(field: &str, text: &str) -> Result<(), Invalid> {
+    if text.is_empty() {
+        return Err(Invalid::at(field, "must not be empty"));
+    }
+    check_length(field, text)
+}
+
+/// Checks that an id or a name is not too long.
+#[inline]
+pub fn check_length(field: &str, text: &str) -> Result<(), Invalid> {
+    if text.len() > limits::ID_BYTES {
+        let problem =
+            format!("is {} bytes long, and the limit is {}", text.len(), limits::ID_BYTES);
+        return Err(Invalid::at(field, problem));
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_unreserved(field: &str, name: &str) -> Result<(), Invalid> {
+    if name.starts_with('$') || name.starts_with("pio_") {
+        let problem =
+            format!("{} is not allowed: the prefixes $ and pio_ are reserved", quoted(name));
+        return Err(Invalid::at(field, problem));
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! Cutting the input into chunks of whole records, which threads then parse apart.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::columns::Table;
+use super::{Error, Input, Options};
+use crate::base::limits::BODY_BYTES;
+use crate::base::time::Millis;
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+/// What the chunks of one file share.
+pub struct Source {
+    pub name: String,
+    /// `None` for JSON lines.
+    pub table: Option<Table>,
+    /// The time of events that give none.
+    pub now: Millis,
+}
+
+pub struct Chunk {
+    pub source: Arc<Source>,
+    pub bytes: Vec<u8>,
+    pub first_line: u64,
+    /// Above the position of every record in earlier chunks.
+    pub first_position: u64,
+}
+
+/// The byte that ends lines in this text: a line feed, unless there are only carriage returns.
+pub fn line_end(text: &[u8]) -> u8 {
+    if memchr(b'\n', text).is_some() { b'\n' } else { b'\r' }
+}
+
+fn line_count(text: &[u8]) -> u64 {
+    memchr_iter(line_end(text), text).count() as u64
+}
+
+struct OpenFile {
+    text: Box<dyn Read + Send>,
+    source: Arc<Source>,
+    /// Read, but not yet handed out.
+    pending: Vec<u8>,
+    line: u64,
+    is_at_end: bool,
+}
+
+pub struct Chunks<'a> {
+    options: &'a Options,
+    now: Millis,
+    files: std::vec::IntoIter<Input>,
+    open: Option<OpenFile>,
+    position: u64,
+    digest: Xxh3,
+    columns: Option<String>,
+    is_blank: bool,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(files: Vec<Input>, options: &'a Options, now: Millis) -> Self {
+        // One file read in two ways gives different events.
+        let mut digest = Xxh3::new();
+        digest.update(options.event.as_deref().unwrap_or("").as_bytes());
+        for (role, column) in &options.columns {
+            digest.update(format!("\0{}={column}", role.name()).as_bytes());
+        }
+        let files = files.into_iter();
+        Self { options, now, files, open: None, position: 0, digest, columns: None, is_blank: true }
+    }
+
+    /// The digest of the whole input, once all of it has been handed out.
+    pub fn digest(&self) -> Option<u128> {
+        (self.open.is_none() && self.files.len() == 0).then(|| self.digest.digest128())
+    }
+
+    /// How the last CSV header was understood.
+    pub fn columns(&self) -> Option<String> {
+        self.columns.clone()
+    }
+
+    /// Whether there has been nothing but headers and white space.
+    pub fn is_blank(&self) -> bool {
+        self.is_blank
+    }
+
+    pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
+        let mut file = match (self.open.take(), &mut self.files) {
+            (Some(file), _) => file,
+            (None, files) => match files.next() {
+                Some(input) => self.open_file(input)?,
+                None => return Ok(None),
+            },
+        };
+        let end = loop {
+            if file.is_at_end {
+                break file.pending.len();
+            }
+            if let Some(end) = whole_records(&file.pending, file.source.table.as_ref()) {
+                break end;
+            }
+            if file.pending.len() > BODY_BYTES + 1 {
+                let problem = format!(
+                    "line {} is longer than the limit of {BODY_BYTES} bytes, or opens a quote that \
+                     is never closed",
+                    file.line
+                );
+                return Err(Error::in_file(&file.source.name, problem));
+            }
+            file.is_at_end =
+                self.read_more(&mut file.text, &mut file.pending, &file.source.name)?;
+        };
+        let rest = file.pending.split_off(end);
+        let bytes = std::mem::replace(&mut file.pending, rest);
+        let (first_line, first_position) = (file.line, self.position);
+        file.line += line_count(&bytes);
+        self.position +=
+            [b'\n', b'\r'].map(|end| memchr_iter(end, &bytes).count() as u64).iter().sum::<u64>()
+                + 1;
+        self.is_blank &= bytes.trim_ascii().is_empty();
+        let source = file.source.clone();
+        if !file.is_at_end {
+            file.is_at_end = self.read_more(&mut file.text, &mut file.pending, &source.name)?;
+            self.open = Some(file);
+        }
+        Ok(Some(Chunk { source, bytes, first_line, first_position }))
+    }
+
+    /// Returns whether the file has ended.
+    fn read_more(
+        &mut self,
+        text: &mut impl Read,
+        pending: &mut Vec<u8>,
+        name: &str,
+    ) -> Result<bool, Error> {
+        let before = pending.len();
+        pending.reserve(CHUNK_BYTES);
+        let read = text.take(CHUNK_BYTES as u64).read_to_end(pending);
+        let count =
+            read.map_err(|cause| Error::in_file(name, format!("cannot read it: {cause}")))?;
+        self.digest.update(&pending[before..]);
+        Ok(count < CHUNK_BYTES)
+    }
+
+    fn open_file(&mut self, input: Input) -> Result<OpenFile, Error> {
+        let name = input.name();
+        let mut text = input
+            .open()
+            .map_err(|cause| Error::in_file(&name, format!("cannot read it: {cause}")))?;
+        let mut pending = Vec::new();
+        let is_at_end = self.read_more(&mut text, &mut pending, &name)?;
+        let header =
+            recognise(&pending, self.options).map_err(|problem| Error::in_file(&name, problem))?;
+        let (table, body_start) = header.map_or((None, 0), |(table, start)| (Some(table), start));
+        let line = 1 + line_count(&pending[..body_start]);
+        pending.drain(..body_start);
+        self.columns = table.as_ref().map(Table::describe);
+        let source = Arc::new(Source { name, table, now: self.now });
+        Ok(OpenFile { text, source, pending, line, is_at_end })
+    }
+}
+
+/// The table that starts this text and the offset of its first row, or `None` for JSON lines.
+fn recognise(start: &[u8], options: &Options) -> Result<Option<(Table, usize)>, String> {
+    match start.trim_ascii_start() {
+        [] => Ok(None),
+        [b'{', ..] if options.event.is_some() || !options.columns.is_empty() => {
+            Err("it holds JSON lines, and --event and --column are for CSV".into())
+        }
+        [b'{', ..] => Ok(None),
+        [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
+            Err("it holds a JSON list; write one event per line, as `jq -c '.[]'` does".into())
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            Err("it is a workbook or a zip archive; save the sheet as CSV".into())
+        }
+        [b'P', b'A', b'R', b'1', ..] => Err("it is Parquet; export it again as JSON".into()),
+        _ => Table::find(start, options).map(Some),
+    }
+}
+
+/// The length of a start of `text` that holds only whole records, if there is any.
+fn whole_records(text: &[u8], table: Option<&Table>) -> Option<usize> {
+    let Some(table) = table else { return memrchr(b'\n', text).map(|at| at + 1) };
+    let end = if memchr(b'"', text).is_none() {
+        memrchr2(b'\n', b'\r', text)?
+    } else {
+        // A quoted cell may hold line breaks, so only parsing tells where the last record starts.
+        let (mut reader, mut record, mut last) = (table.reader(text), csv::ByteRecord::new(), 0);
+        while reader.read_byte_record(&mut record).unwrap_or(false) {
+            last = record.position().map_or(0, |position| position.byte() as usize);
+        }
+        last.checked_sub(1).filter(|&end| memchr2(b'\n', b'\r', &text[..=end]).is_some())?
+    };
+    Some(end + 1)
+}

@@ -1,0 +1,185 @@
+//! Users' files to stored events: JSON lines, CSV logs and CSV catalogues.
+
+mod cells;
+mod chunks;
+mod columns;
+mod input;
+mod lines;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub use cells::TimeFormat;
+pub use columns::Role;
+pub use input::Input;
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use self::chunks::Chunks;
+use crate::base::progress::Progress;
+use crate::base::time::now;
+use crate::store::{self, Batch, Fingerprint, Imported, Store, StreamId};
+
+/// Parsed events are written out once they take this much memory.
+const STAGED_BYTES: usize = 1 << 30;
+/// Skipped lines that a report lists.
+const LISTED_BAD_LINES: usize = 1000;
+
+/// How to read the input.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub content: Content,
+    /// The name of every event, for a CSV log with no event column.
+    pub event: Option<String>,
+    /// Columns named outright, where the header does not make them plain.
+    pub columns: Vec<(Role, String)>,
+    pub time_format: TimeFormat,
+    pub skip_bad_lines: bool,
+    /// Import content that the app has imported before.
+    pub again: bool,
+}
+
+/// What a CSV file lists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Content {
+    #[default]
+    Events,
+    /// Items and their properties.
+    Catalogue,
+}
+
+/// A line that cannot be imported.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}, line {line}: {problem}")]
+pub struct BadLine {
+    /// Orders lines across the files of a folder.
+    position: u64,
+    pub file: String,
+    pub line: u64,
+    pub problem: String,
+}
+
+/// Why an import stored nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}. Nothing was imported; fix the line, or pass --skip-bad-lines")]
+    BadLine(BadLine),
+    #[error("{file}: {problem}. Nothing was imported")]
+    BadFile { file: String, problem: String },
+    #[error("{0}. Nothing was imported")]
+    Store(store::Error),
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl Error {
+    fn in_file(file: &str, problem: impl std::fmt::Display) -> Self {
+        Self::BadFile { file: file.into(), problem: problem.to_string() }
+    }
+}
+
+/// What an import did.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// `None` if the app had imported this content already.
+    pub imported: Option<Imported>,
+    /// How the columns of a CSV file were understood.
+    pub columns: Option<String>,
+    pub skipped: Skipped,
+}
+
+/// The bad lines of an import that went on without them.
+#[derive(Debug, Default)]
+pub struct Skipped {
+    pub count: usize,
+    /// The first ones, in order.
+    pub listed: Vec<BadLine>,
+}
+
+impl Skipped {
+    fn add(&mut self, line: BadLine) {
+        self.count += 1;
+        if self.listed.len() < LISTED_BAD_LINES {
+            self.listed.push(line);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.listed.extend(other.listed);
+        self.listed.sort_by_key(|bad| (bad.position, bad.line));
+        self.listed.truncate(LISTED_BAD_LINES);
+    }
+}
+
+/// Stores all of the input's events, or none.
+pub fn import(
+    store: &Store,
+    stream: StreamId,
+    input: Input,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Report, Error> {
+    let mut chunks = Chunks::new(input.files()?, options, now());
+    let mut import = store.begin_import(stream)?;
+    let mut skipped = Skipped::default();
+    loop {
+        progress.counted_stage("Reading events");
+        let batches = parse(&mut chunks, options, &mut skipped, progress)?;
+        let Some(digest) = chunks.digest() else {
+            import.write(&batches, progress)?;
+            continue;
+        };
+        let fingerprint = match options.content {
+            Content::Events => Fingerprint::Events(digest),
+            Content::Catalogue => Fingerprint::Catalogue(digest),
+        };
+        let is_empty = chunks.is_blank();
+        if !options.again && !is_empty && import.is_repeat(fingerprint)? {
+            return Ok(Report::default());
+        }
+        import.write(&batches, progress)?;
+        let imported = Some(import.commit(fingerprint)?);
+        return Ok(Report { imported, columns: chunks.columns(), skipped });
+    }
+}
+
+/// Parses on all cores until the input ends or the memory for staging is full.
+fn parse(
+    chunks: &mut Chunks<'_>,
+    options: &Options,
+    skipped: &mut Skipped,
+    progress: &Progress,
+) -> Result<Vec<Batch>, Error> {
+    let threads = rayon::current_num_threads();
+    let (chunks, failed) = (Mutex::new(chunks), AtomicBool::new(false));
+    let work = |_| {
+        let (mut batch, mut bad_lines) = (Batch::default(), Skipped::default());
+        while batch.bytes() < STAGED_BYTES / threads && !failed.load(Relaxed) {
+            let next = chunks.lock().next();
+            let Some(chunk) = next.inspect_err(|_| failed.store(true, Relaxed))? else { break };
+            let before = batch.events();
+            lines::parse(&chunk, &mut batch, &mut bad_lines);
+            progress.advance(batch.events() - before);
+            failed.fetch_or(bad_lines.count > 0 && !options.skip_bad_lines, Relaxed);
+        }
+        Ok((batch, bad_lines))
+    };
+    let (mut batches, mut unreadable) = (Vec::new(), None);
+    for outcome in (0..threads).into_par_iter().map(work).collect::<Vec<_>>() {
+        match outcome {
+            Ok((batch, bad_lines)) => {
+                batches.push(batch);
+                skipped.merge(bad_lines);
+            }
+            Err(error) => unreadable = Some(error),
+        }
+    }
+    match skipped.listed.first() {
+        Some(first) if !options.skip_bad_lines => Err(Error::BadLine(first.clone())),
+        _ => unreadable.map_or(Ok(batches), Err),
+    }
+}

@@ -1,0 +1,188 @@
+//! Running a plan.
+//!
+//! Items that a term or a narrow boost touches are scored one by one. All others differ only in
+//! their prior or their ranks and in the broad boosts, so they are walked best first, until even
+//! every broad boost together could not lift the next one onto the page.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use roaring::RoaringBitmap;
+
+use super::Trained;
+use super::catalogue::Catalogue;
+use super::rules::{Eligibility, matching, postings};
+use crate::base::top_k::TopK;
+use crate::index::Hit;
+use crate::model::Code;
+use crate::query::{Plan, Prior, Scoring, WeightedTerm};
+
+/// A set is narrow if it holds less than one item in this many.
+const NARROW: u64 = 16;
+
+/// Arrays by code, all zero between searches.
+#[derive(Default)]
+struct Scratch {
+    sums: Vec<f64>,
+    /// The product of the narrow boosts; zero stands for none.
+    factors: Vec<f64>,
+    /// Room for every code, and one more.
+    matched: Vec<Code>,
+    boosted: Vec<Code>,
+    top: TopK,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+pub fn run(trained: &Trained, catalogue: &Catalogue, plan: &Plan) -> Vec<Hit> {
+    // Taken rather than borrowed, so that a panic cannot leave dirty arrays to the next search.
+    let mut scratch = SCRATCH.take();
+    let codes = catalogue.places.len();
+    if scratch.matched.len() <= codes {
+        scratch.sums.resize(codes, 0.0);
+        scratch.factors.resize(codes, 0.0);
+        scratch.matched.resize(codes + 1, 0);
+    }
+    scratch.top.reset(plan.size);
+    collect(trained, catalogue, plan, &mut scratch);
+    let hit = |(score, place): (f32, u32)| {
+        let code = catalogue.ranked[place as usize];
+        let ranks = catalogue.model.items[code as usize].as_ref().map(|item| item.ranks.clone());
+        Hit {
+            id: catalogue.model.dictionary.id(code).into(),
+            score,
+            ranks: ranks.unwrap_or_default(),
+        }
+    };
+    let hits = scratch.top.sorted().map(hit).collect();
+    SCRATCH.set(scratch);
+    hits
+}
+
+fn collect(trained: &Trained, catalogue: &Catalogue, plan: &Plan, scratch: &mut Scratch) {
+    let Scratch { sums, factors, matched, boosted, top } = scratch;
+    let is_narrow = |set: &RoaringBitmap| set.len() * NARROW < catalogue.ranked.len() as u64;
+    let mut broad = Vec::new();
+    for (condition, factor) in &plan.multipliers {
+        let (items, factor) = (matching(trained, catalogue, condition), f64::from(*factor));
+        if !is_narrow(&items) {
+            broad.push((items, factor));
+            continue;
+        }
+        for code in items.iter() {
+            let product = &mut factors[code as usize];
+            if *product == 0.0 {
+                boosted.push(code);
+                *product = 1.0;
+            }
+            *product *= factor;
+        }
+    }
+    let ceiling = broad.iter().map(|(_, factor)| factor.max(1.0)).product();
+    let eligibility = Eligibility::new(trained, catalogue, plan);
+    let mut page = Page { catalogue, eligibility: &eligibility, broad, ceiling, top };
+
+    let (matched, prior) = match &plan.scoring {
+        Scoring::Terms { should, prior } => {
+            (accumulate(trained, catalogue, should, sums, matched), Some(*prior))
+        }
+        Scoring::Backfill => (&matched[..0], None),
+    };
+    let adds_prior = prior != Some(Prior::Ignored);
+    for &code in matched {
+        let prior = if adds_prior { catalogue.priors[code as usize] } else { 0.0 };
+        let narrow = if boosted.is_empty() { 0.0 } else { factors[code as usize] };
+        page.offer(code, (sums[code as usize] + f64::from(prior)) as f32, narrow);
+    }
+
+    let unmatched = match prior {
+        None => Some((&catalogue.ranked, None)),
+        Some(Prior::OfAll) => Some((&trained.by_prior, Some(&catalogue.priors))),
+        Some(Prior::Ignored | Prior::OfMatches) => None,
+    };
+    if let Some((best_first, priors)) = unmatched {
+        let base = |code: Code| priors.map_or(1.0, |priors| priors[code as usize]);
+        let is_plain = |&code: &Code| {
+            sums[code as usize] == 0.0 && (boosted.is_empty() || factors[code as usize] == 0.0)
+        };
+        for &code in boosted.iter().filter(|&&code| sums[code as usize] == 0.0 && base(code) > 0.0)
+        {
+            page.offer(code, base(code), factors[code as usize]);
+        }
+        page.top.tighten();
+        if is_narrow(&eligibility.pool) {
+            for code in eligibility.pool.iter().filter(is_plain).filter(|&code| base(code) > 0.0) {
+                page.offer(code, base(code), 0.0);
+            }
+        } else {
+            for &code in best_first {
+                // Among equal priors, the ranks may have changed since they were put in order.
+                let best_place = if priors.is_some() { 0 } else { catalogue.places[code as usize] };
+                if !page.top.admits(scaled(base(code), ceiling), best_place) {
+                    break;
+                }
+                if is_plain(&code) {
+                    page.offer(code, base(code), 0.0);
+                }
+            }
+        }
+    }
+    matched.iter().for_each(|&code| sums[code as usize] = 0.0);
+    boosted.drain(..).for_each(|code| factors[code as usize] = 0.0);
+}
+
+/// Adds up the terms' products as Lucene does, `f32` into `f64`. Returns the items they touch.
+fn accumulate<'a>(
+    trained: &Trained,
+    catalogue: &Catalogue,
+    should: &[WeightedTerm],
+    sums: &mut [f64],
+    matched: &'a mut [Code],
+) -> &'a [Code] {
+    let mut count = 0;
+    for WeightedTerm { term, weight } in should {
+        let (codes, weights) = postings(trained, catalogue, term);
+        for (&code, stored) in codes.iter().zip(weights) {
+            let sum = &mut sums[code as usize];
+            // Written always and kept only the first time: a branch here would be unpredictable.
+            matched[count] = code;
+            count += usize::from(*sum == 0.0);
+            *sum += f64::from(weight * stored.get());
+        }
+    }
+    &matched[..count]
+}
+
+#[inline]
+fn scaled(score: f32, factor: f64) -> f32 {
+    (f64::from(score) * factor) as f32
+}
+
+/// The best eligible items so far.
+struct Page<'a> {
+    catalogue: &'a Catalogue,
+    eligibility: &'a Eligibility<'a>,
+    broad: Vec<(Cow<'a, RoaringBitmap>, f64)>,
+    /// The most that the broad boosts can do for an item.
+    ceiling: f64,
+    top: &'a mut TopK,
+}
+
+impl Page<'_> {
+    /// `narrow` is the item's product of narrow boosts, or zero for none.
+    #[inline]
+    fn offer(&mut self, code: Code, base: f32, narrow: f64) {
+        let narrow = if narrow == 0.0 { 1.0 } else { narrow };
+        if scaled(base, narrow * self.ceiling) < self.top.threshold() {
+            return;
+        }
+        let met = self.broad.iter().filter(|(items, _)| items.contains(code));
+        let score = scaled(base, narrow * met.map(|(_, factor)| factor).product::<f64>());
+        let place = self.catalogue.places[code as usize];
+        if self.top.admits(score, place) && self.eligibility.allows(code) {
+            self.top.offer(score, place);
+        }
+    }
+}

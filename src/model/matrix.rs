@@ -1,0 +1,91 @@
+//! Sparse matrices.
+
+use super::Code;
+use crate::base::parallel::map_blocks;
+
+/// A sparse matrix in compressed rows.
+pub type Matrix<T> = sprs::CsMatI<T, Code, usize>;
+
+/// Builds a [`Matrix`] one row after another.
+#[derive(Debug)]
+pub struct RowBuilder<T> {
+    starts: Vec<usize>,
+    columns: Vec<Code>,
+    values: Vec<T>,
+}
+
+impl<T> Default for RowBuilder<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl<T> RowBuilder<T> {
+    /// A builder with room for this many cells.
+    pub fn with_capacity(cells: usize) -> Self {
+        Self {
+            starts: vec![0],
+            columns: Vec::with_capacity(cells),
+            values: Vec::with_capacity(cells),
+        }
+    }
+
+    /// Adds a row, whose columns must ascend.
+    pub fn push(&mut self, cells: impl IntoIterator<Item = (Code, T)>) {
+        for (column, value) in cells {
+            self.columns.push(column);
+            self.values.push(value);
+        }
+        self.starts.push(self.columns.len());
+    }
+
+    /// Puts the rows of several builders one after another.
+    fn concat(parts: Vec<Self>) -> Self {
+        let mut all = Self::with_capacity(parts.iter().map(|part| part.columns.len()).sum());
+        for part in parts {
+            let offset = all.columns.len();
+            all.starts.extend(part.starts[1..].iter().map(|start| start + offset));
+            all.columns.extend(part.columns);
+            all.values.extend(part.values);
+        }
+        all
+    }
+
+    /// The matrix of these rows, `width` columns wide.
+    pub fn finish(self, width: usize) -> Matrix<T> {
+        Matrix::new((self.starts.len() - 1, width), self.starts, self.columns, self.values)
+    }
+}
+
+/// The columns and the values of one row.
+#[inline]
+pub fn row<T>(matrix: &Matrix<T>, row: usize) -> (&[Code], &[T]) {
+    let cells = matrix.indptr().outer_inds_sz(row);
+    (&matrix.indices()[cells.clone()], &matrix.data()[cells])
+}
+
+/// Swaps rows and columns.
+pub fn transposed<T: Clone + Default>(matrix: &Matrix<T>) -> Matrix<T> {
+    matrix.to_other_storage().transpose_into()
+}
+
+/// Builds a matrix on all cores. `push_row` must push exactly one row for the number it is given.
+pub fn build_rows<S, T: Send>(
+    (height, width): (usize, usize),
+    scratch: impl Fn() -> S + Sync,
+    push_row: impl Fn(&mut S, usize, &mut RowBuilder<T>) + Sync,
+) -> Matrix<T> {
+    let parts = map_blocks(height, 128, scratch, |state, rows| {
+        let mut builder = RowBuilder::default();
+        rows.for_each(|row| push_row(state, row, &mut builder));
+        builder
+    });
+    RowBuilder::concat(parts).finish(width)
+}
+
+/// The number of cells in each column.
+pub fn column_counts<T>(matrix: &Matrix<T>) -> Vec<u32> {
+    let mut counts = vec![0; matrix.cols()];
+    matrix.indices().iter().for_each(|&column| counts[column as usize] += 1);
+    counts
+}

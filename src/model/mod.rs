@@ -1,0 +1,119 @@
+//! What training produces: one document per item, held in columns.
+
+mod dictionary;
+mod file;
+mod history;
+mod id;
+pub mod matrix;
+mod weight;
+
+pub use dictionary::{Code, Dictionary};
+pub use file::FileError;
+pub use history::Touch;
+pub use id::{ItemId, TermId, UserId};
+use matrix::{Matrix, RowBuilder};
+use serde::{Deserialize, Serialize};
+pub use weight::Weight;
+
+use crate::event::Properties;
+
+/// An item's value under each ranking, most significant first. `None` sorts last.
+pub type Ranks = Vec<Option<f64>>;
+
+/// The documents of all items. Items and terms share one dictionary, since most terms are items.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Model {
+    pub dictionary: Dictionary,
+    /// By code; `None` for a term that is not an item.
+    pub items: Vec<Option<Item>>,
+    /// For each signal, a square matrix with a row per item and a column per term.
+    pub signals: Vec<Matrix<Weight>>,
+}
+
+/// The part of a document that is not a list of terms.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub properties: PackedProperties,
+    pub ranks: Ranks,
+    /// The score that the item has before any term matches.
+    pub prior: Weight,
+    /// Whether training saw it as a target of the primary event, which makes it an item even
+    /// without a `$set`.
+    pub has_events: bool,
+    /// Removed since the training. The document stays, so that a later `$set` finds its terms.
+    pub deleted: bool,
+}
+
+/// Properties as JSON text, which takes a tenth of the memory of the parsed form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackedProperties(Box<str>);
+
+impl PackedProperties {
+    /// Packs the properties.
+    pub fn new(properties: &Properties) -> Self {
+        if properties.is_empty() {
+            return Self::default();
+        }
+        Self(serde_json::to_string(properties).expect("JSON values can be written").into())
+    }
+
+    /// Parses the properties.
+    pub fn unpack(&self) -> Properties {
+        if self.0.is_empty() {
+            return Properties::new();
+        }
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+/// Everything that an index holds about one item.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub id: ItemId,
+    pub item: Item,
+    /// For each signal, the terms that lead to this item, ordered by id.
+    pub signals: Vec<Vec<(TermId, Weight)>>,
+}
+
+impl Model {
+    /// The document of the item with this code, or `None` if it is only a term.
+    pub fn document(&self, code: Code) -> Option<Document> {
+        let item = self.items[code as usize].clone()?;
+        let terms = |signal: &Matrix<Weight>| {
+            let Some(row) = signal.outer_view(code as usize) else { return Vec::new() };
+            row.iter()
+                .map(|(term, &weight)| (self.dictionary.id(term as Code).into(), weight))
+                .collect()
+        };
+        let signals = self.signals.iter().map(terms).collect();
+        Some(Document { id: self.dictionary.id(code).into(), item, signals })
+    }
+
+    /// The number of items.
+    pub fn item_count(&self) -> usize {
+        self.items.iter().flatten().count()
+    }
+
+    /// Builds a model from documents that each have `signal_count` lists.
+    pub fn from_documents(documents: &[Document], signal_count: usize) -> Self {
+        let terms = documents.iter().flat_map(|document| document.signals.iter().flatten());
+        let ids = documents.iter().map(|d| d.id.as_str()).chain(terms.map(|(id, _)| id.as_str()));
+        let dictionary = Dictionary::sorted(ids);
+        let code = |id: &str| dictionary.code(id).expect("every id was added");
+        let mut by_code = vec![None; dictionary.len()];
+        for document in documents {
+            by_code[code(&document.id) as usize] = Some(document);
+        }
+        let signal = |signal: usize| {
+            let mut rows = RowBuilder::default();
+            for document in &by_code {
+                let terms = document.iter().flat_map(|document| &document.signals[signal]);
+                rows.push(terms.map(|(id, weight)| (code(id), *weight)));
+            }
+            rows.finish(dictionary.len())
+        };
+        let signals = (0..signal_count).map(signal).collect();
+        let items = by_code.iter().map(|document| document.map(|d| d.item.clone())).collect();
+        Self { dictionary, items, signals }
+    }
+}

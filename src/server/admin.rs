@@ -1,0 +1,64 @@
+//! The routes that stop or change a query server. Each needs the admin key.
+
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data};
+use actix_web::{HttpRequest, HttpResponse};
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+
+use super::QueryService;
+use super::http::{Outcome, Refusal, blocking, header_key, parameters};
+
+pub fn routes(config: &mut web::ServiceConfig) {
+    config
+        .service(web::resource("/reload").post(reload))
+        .service(web::resource("/stop").post(stop))
+        .service(web::resource("/train").post(train));
+}
+
+fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Access {
+        access_key: Option<String>,
+    }
+    let key = parameters::<Access>(request)?
+        .access_key
+        .or_else(|| header_key(request))
+        .unwrap_or_default();
+    if key.as_bytes().ct_eq(service.admin_key.as_bytes()).into() {
+        return Ok(());
+    }
+    Err(Refusal::unauthorized(
+        "this needs the admin key, from the file admin.key in UREC_HOME, as ?accessKey= or a bearer token",
+    ))
+}
+
+fn text(status: StatusCode, text: &'static str) -> Outcome {
+    Ok(HttpResponse::build(status).content_type("text/plain; charset=utf-8").body(text))
+}
+
+async fn reload(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+    authorize(&service, &request)?;
+    blocking(move || {
+        service.deployment.unpin();
+        service.deployment.follow_manifest()
+    })
+    .await?;
+    text(StatusCode::OK, "Reloading...")
+}
+
+async fn stop(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+    authorize(&service, &request)?;
+    service.stop.request();
+    text(StatusCode::OK, "Shutting down...")
+}
+
+async fn train(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+    authorize(&service, &request)?;
+    let absent = || {
+        Refusal::new(StatusCode::NOT_FOUND, "only `urec serve` trains on request; run `urec train`")
+    };
+    service.trainer.as_ref().ok_or_else(absent)?.request();
+    text(StatusCode::ACCEPTED, "Training...")
+}

@@ -1,0 +1,153 @@
+//! What all routes share: refusals, bodies and keys.
+
+use actix_web::http::{StatusCode, header};
+use actix_web::web::{self, Bytes};
+use actix_web::{HttpRequest, HttpResponse, ResponseError};
+use base64::Engine as _;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::base::json::Invalid;
+use crate::base::limits::BODY_BYTES;
+use crate::{engine, store};
+
+/// What a route returns.
+pub type Outcome<T = HttpResponse> = Result<T, Refusal>;
+
+/// A request that was not carried out. The body is PredictionIO's `{"message": …}`.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub fn bad_request(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn unauthorized(message: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, message)
+    }
+
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "Not Found")
+    }
+
+    fn unavailable(cause: impl ToString) -> Self {
+        let refusal = Self::new(StatusCode::SERVICE_UNAVAILABLE, cause);
+        log_at_most_once_a_second(&refusal.message);
+        refusal
+    }
+}
+
+/// An outage fails every request, and must not fill the disk with its log.
+fn log_at_most_once_a_second(message: &str) {
+    use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+    static LAST_SECOND: AtomicI64 = AtomicI64::new(0);
+    let second = crate::base::time::now() / 1000;
+    if LAST_SECOND.swap(second, Relaxed) != second {
+        tracing::warn!("Answering 503: {message}");
+    }
+}
+
+impl ResponseError for Refusal {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        HttpResponse::build(self.status).json(json!({"message": self.message}))
+    }
+}
+
+impl From<Invalid> for Refusal {
+    fn from(invalid: Invalid) -> Self {
+        Self::bad_request(invalid)
+    }
+}
+
+impl From<store::Error> for Refusal {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::TooMany(_) | store::Error::Invalid(_) => Self::bad_request(error),
+            _ => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<engine::Error> for Refusal {
+    fn from(error: engine::Error) -> Self {
+        match error {
+            engine::Error::Query(invalid) => invalid.into(),
+            _ => Self::unavailable(error),
+        }
+    }
+}
+
+/// Runs slow work off the server's threads.
+pub async fn blocking<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Outcome<T> {
+    web::block(work).await.map_err(Refusal::unavailable)?.map_err(Into::into)
+}
+
+/// A request's body, within the limit.
+pub struct Body(Bytes);
+
+impl Body {
+    pub async fn read(request: &HttpRequest, payload: web::Payload) -> Outcome<Self> {
+        let too_large = || {
+            Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is larger than the limit of {BODY_BYTES} bytes"),
+            )
+        };
+        let declared = request
+            .headers()
+            .get(header::CONTENT_LENGTH)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        if declared.is_some_and(|length: usize| length > BODY_BYTES) {
+            return Err(too_large());
+        }
+        let read = payload.to_bytes_limited(BODY_BYTES).await.map_err(|_| too_large())?;
+        read.map(Self)
+            .map_err(|cause| Refusal::bad_request(format!("the body could not be read: {cause}")))
+    }
+
+    /// The text, without the byte-order mark of a file sent as it was saved.
+    pub fn text(&self) -> Outcome<&str> {
+        let text = str::from_utf8(&self.0)
+            .map_err(|_| Refusal::bad_request("the body is not UTF-8 text"))?;
+        Ok(text.trim_start_matches('\u{feff}'))
+    }
+}
+
+/// The URL's parameters that `T` names. Others are ignored.
+pub fn parameters<T: DeserializeOwned>(request: &HttpRequest) -> Outcome<T> {
+    serde_urlencoded::from_str(request.query_string()).map_err(|cause| {
+        Refusal::bad_request(format!("the URL's parameters are not valid: {cause}"))
+    })
+}
+
+/// The key in an `Authorization` header: a bearer token, or the user name of basic authentication.
+pub fn header_key(request: &HttpRequest) -> Option<String> {
+    let (scheme, value) =
+        request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") {
+        return Some(value.trim().into());
+    }
+    let credentials =
+        String::from_utf8(base64::prelude::BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
+    credentials.split(':').next().map(String::from)
+}
+
+/// Answers requests that no route takes.
+pub async fn no_such_route() -> Outcome {
+    Err(Refusal::not_found())
+}

@@ -1,0 +1,25 @@
+//! Events, packed by entity.
+//!
+//! A *pack* holds events of one entity, and a *row* holds one pack. Rows are keyed by a hash of
+//! the entity, so a history is one short range read and a scan meets each entity once.
+
+mod append;
+mod batch;
+mod export;
+mod history;
+mod ids;
+mod import;
+mod pack;
+mod read;
+mod record;
+mod remove;
+mod rows;
+mod scan;
+
+pub use batch::Batch;
+pub use import::{Fingerprint, Import, Imported};
+pub(super) use read::property_state;
+pub use read::{EventFilter, Order};
+pub use record::{EntityRef, Record};
+pub(super) use rows::Rows;
+pub use scan::Shard;

@@ -1,0 +1,162 @@
+//! Removing events: one, the old ones, a user's, or all.
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use foldhash::HashSet;
+
+use super::ids;
+use super::pack::{self, Pack};
+use super::read::has_id;
+use super::record::{EntityRef, Key, Record};
+use super::rows::{Direction, RowId, Rows};
+use crate::base::time::Millis;
+use crate::event::{PREDICTION, USER, is_property_event};
+use crate::model::{ItemId, UserId};
+use crate::store::database::execute;
+use crate::store::{Error, Result, Store, StreamId, item_log};
+
+/// Bytes of packs that one transaction goes through, so that live events do not wait long.
+const BYTES_PER_WRITE: usize = 1 << 20;
+
+/// Says whether a record is to be removed.
+trait Doomed: FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool> {}
+impl<F: FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool>> Doomed for F {}
+
+/// Rewrites a row without the doomed records, and counts those.
+pub fn remove_from_row(
+    rows: Rows<'_>,
+    id: RowId,
+    bytes: &[u8],
+    doomed: &mut impl FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool>,
+) -> Result<usize> {
+    let (pack, mut records, mut kept) = (Pack::new(bytes)?, Vec::new(), Vec::new());
+    let (entity, mut changes_item) = (pack.entity(), false);
+    pack.decode_into(&mut records)?;
+    for record in &records {
+        if doomed(entity, record)? {
+            changes_item |= entity.is_item_changed_by(record.name);
+        } else {
+            kept.push(*record);
+        }
+    }
+    if kept.len() < records.len() {
+        rows.replace(id, pack::encode_whole(entity, &kept).as_deref())?;
+    }
+    if changes_item {
+        item_log::append(rows.db, rows.stream, &[ItemId::from(entity.id)])?;
+    }
+    Ok(records.len() - kept.len())
+}
+
+impl Store {
+    /// Removes the doomed records under these keys, in short transactions, and counts them.
+    fn remove(
+        &self,
+        stream: StreamId,
+        keys: RangeInclusive<Key>,
+        mut doomed: impl Doomed,
+    ) -> Result<usize> {
+        let (mut next, mut removed) = (Some(*keys.start()), 0);
+        while let Some(start) = next.take() {
+            self.database.write(|db| {
+                let rows = Rows::new(db, stream);
+                let (mut packs, mut bytes) = (Vec::<(RowId, Vec<u8>)>::new(), 0);
+                rows.visit(start..=*keys.end(), Direction::Forward, |id, pack| -> Result<_> {
+                    if bytes >= BYTES_PER_WRITE
+                        && packs.last().is_some_and(|last| last.0.key() != id.key())
+                    {
+                        next = Some(id.key());
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    bytes += pack.len();
+                    packs.push((id, pack.to_vec()));
+                    Ok(ControlFlow::Continue(()))
+                })?;
+                for (id, pack) in packs {
+                    removed += remove_from_row(rows, id, &pack, &mut doomed)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(removed)
+    }
+
+    /// Removes the event with this id if `allowed` says so of its name. Returns whether it did.
+    pub fn delete_event(
+        &self,
+        stream: StreamId,
+        id: &str,
+        allowed: impl Fn(&str) -> bool,
+    ) -> Result<bool> {
+        let mut removed = 0;
+        for keys in self.database.read(|db| ids::places(Rows::new(db, stream), id))? {
+            removed +=
+                self.remove(stream, keys, |entity: EntityRef<'_>, record: &Record<'_>| {
+                    Ok(allowed(record.name) && has_id(entity, record, id)?)
+                })?;
+        }
+        Ok(removed > 0)
+    }
+
+    /// Removes the usage events that happened before `cutoff`, and counts them. Properties stay.
+    pub fn prune(&self, stream: StreamId, cutoff: Millis) -> Result<usize> {
+        let _lock = self.exclude_imports(stream)?;
+        let is_old = |_: EntityRef<'_>, record: &Record<'_>| {
+            Ok(record.time < cutoff && !is_property_event(record.name))
+        };
+        let removed = self.remove(stream, Key::FIRST..=Key::LAST, is_old)?;
+        let sql = "DELETE FROM supplied_ids WHERE stream = ? AND keep_until < ?";
+        self.database.write(|db| execute(db, sql, (stream, cutoff)))?;
+        Ok(removed)
+    }
+
+    /// Removes every event of these users, every event whose target is one of them, and the logged
+    /// predictions made for them, and counts those. [`Store::scrub`] then clears the files.
+    pub fn erase_users(&self, stream: StreamId, users: &[UserId]) -> Result<usize> {
+        let _lock = self.exclude_imports(stream)?;
+        let users: HashSet<&str> = users.iter().map(UserId::as_str).collect();
+        let is_erased = |kind: &str, id: &str| kind == USER && users.contains(id);
+        self.remove(stream, Key::FIRST..=Key::LAST, |entity: EntityRef<'_>, record: &Record<'_>| {
+            if entity.kind == PREDICTION
+                && let Some(user) = record.properties()?.and_then(queried_user)
+                && is_erased(USER, &user)
+            {
+                return Ok(true);
+            }
+            Ok(is_erased(entity.kind, entity.id) || is_erased(record.target_kind, record.target_id))
+        })
+    }
+
+    /// Rewrites the store's files, so that they hold no trace of what was removed and take no more
+    /// room than they need. Other writers wait meanwhile.
+    pub fn scrub(&self) -> Result<()> {
+        self.database.maintain(|db| {
+            db.execute_batch("VACUUM")?;
+            let is_busy = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            if is_busy { Err(Error::StillRead) } else { Ok(()) }
+        })
+    }
+
+    /// Removes all of a stream's events, and forgets which files it imported.
+    pub fn clear(&self, stream: StreamId) -> Result<()> {
+        let _lock = self.exclude_imports(stream)?;
+        self.database.write(|db| {
+            Rows::new(db, stream).clear()?;
+            execute(db, "DELETE FROM supplied_ids WHERE stream = ?", [stream])?;
+            execute(db, "DELETE FROM imported_files WHERE stream = ?", [stream]).map(drop)
+        })
+    }
+}
+
+/// The user of the query that a logged prediction answered.
+fn queried_user(properties: &str) -> Option<UserId> {
+    #[derive(serde::Deserialize)]
+    struct Logged {
+        query: Query,
+    }
+    #[derive(serde::Deserialize)]
+    struct Query {
+        user: UserId,
+    }
+    serde_json::from_str::<Logged>(properties).ok().map(|logged| logged.query.user)
+}

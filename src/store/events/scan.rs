@@ -1,0 +1,90 @@
+//! Reading a whole stream, in pieces that threads can decode apart.
+
+use std::ops::{ControlFlow, Range};
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::pack;
+use super::record::{EntityRef, Key, Record};
+use super::rows::{Direction, Rows};
+use crate::store::{Error, Store, StreamId};
+
+const SHARD_BYTES: usize = 512 << 10;
+
+/// All events of some entities.
+#[derive(Default)]
+pub struct Shard {
+    packs: Vec<(Key, Range<usize>)>,
+    bytes: Vec<u8>,
+}
+
+impl Shard {
+    /// Visits each entity with all of its records, which are in no particular order.
+    pub fn for_each_entity<'a, E: From<Error>>(
+        &'a self,
+        mut visit: impl FnMut(EntityRef<'a>, Vec<Record<'a>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for packs in self.packs.chunk_by(|a, b| a.0 == b.0) {
+            for (entity, records) in
+                pack::decode(packs.iter().map(|(_, span)| &self.bytes[span.clone()]))?
+            {
+                visit(entity, records)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One thread's state, and its result for each shard that it took, numbered in scan order.
+pub type Scanned<S, T> = (S, Vec<(usize, T)>);
+
+impl Store {
+    /// Hands over one snapshot of the stream. Entities come in an order that depends on their ids
+    /// alone.
+    pub fn scan<E: From<Error>>(
+        &self,
+        stream: StreamId,
+        mut take: impl FnMut(Shard) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut shard = Shard::default();
+        self.database.read(|db| {
+            Rows::new(db, stream).visit(Key::FIRST..=Key::LAST, Direction::Forward, |id, pack| {
+                let starts_key = shard.packs.last().is_none_or(|last| last.0 != id.key());
+                if starts_key && shard.bytes.len() >= SHARD_BYTES {
+                    take(std::mem::take(&mut shard))?;
+                    shard.bytes.reserve(SHARD_BYTES + (SHARD_BYTES >> 3));
+                }
+                shard.packs.push((id.key(), shard.bytes.len()..shard.bytes.len() + pack.len()));
+                shard.bytes.extend_from_slice(pack);
+                Ok::<_, E>(ControlFlow::Continue(()))
+            })
+        })?;
+        take(shard)
+    }
+
+    /// Runs `work` on every shard of the stream, on all cores. Each thread has a state of its own.
+    pub fn scan_in_parallel<S: Default + Send, T: Send>(
+        &self,
+        stream: StreamId,
+        work: impl Fn(&mut S, &Shard) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<Scanned<S, T>>, Error> {
+        let (sender, shards) = std::sync::mpsc::sync_channel(2 * rayon::current_num_threads());
+        std::thread::scope(|scope| {
+            // Workers hang up only after an error of their own, which is the one reported.
+            let reader = scope.spawn(move || {
+                self.scan(stream, |shard| sender.send(shard).or(Err(Error::Damaged)))
+            });
+            let results: Result<Vec<_>, Error> = shards
+                .into_iter()
+                .enumerate()
+                .par_bridge()
+                .try_fold(Scanned::default, |(mut state, mut results), (number, shard)| {
+                    results.push((number, work(&mut state, &shard)?));
+                    Ok((state, results))
+                })
+                .collect();
+            let read = reader.join().expect("the scan does not panic");
+            results.and_then(|results| read.map(|()| results))
+        })
+    }
+}

@@ -1,0 +1,303 @@
+//! Trainings and their manifests. Publishing one is the only commit point of a model.
+
+use std::fmt;
+
+use rusqlite::{Connection, Params, Row};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::database::{execute, scalar, select};
+use super::{App, Error, Lock, LogPosition, Result, Store, StreamId, item_log};
+use crate::base::time::{Millis, now};
+use crate::config::Settings;
+
+/// Models kept beside the serving one, to roll back to.
+const KEPT_MODELS: usize = 2;
+/// Trainings of one engine that stay listed.
+const LISTED_TRAININGS: usize = 100;
+
+/// Identifies an engine within a home.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EngineId {
+    pub app: String,
+    pub index_name: String,
+}
+
+impl From<&Settings> for EngineId {
+    fn from(settings: &Settings) -> Self {
+        Self { app: settings.app.clone(), index_name: settings.index_name.clone() }
+    }
+}
+
+/// Identifies a training among all homes: PredictionIO's engine instance id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TrainingId(String);
+
+impl TrainingId {
+    pub(super) fn generate() -> Self {
+        Self(format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u32(..)))
+    }
+
+    pub(super) fn file_name(&self) -> String {
+        format!("{self}.model")
+    }
+
+    /// The id's text: digits, lower-case letters and dashes.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TrainingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What a server needs, beside the documents, to answer as the training intended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub settings: Settings,
+}
+
+/// Where a training stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TrainingState {
+    Running,
+    Failed,
+    Serving,
+    /// Not serving, but its model is still there.
+    Kept,
+    /// Its model is gone.
+    Retired,
+}
+
+impl TrainingState {
+    /// The state's name in lower case.
+    pub fn name(self) -> &'static str {
+        ["running", "failed", "serving", "kept", "retired"][self as usize]
+    }
+}
+
+/// The Elasticsearch index of a model. It is recorded before it is created, so none is ever orphaned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RemoteIndex {
+    pub name: String,
+    /// Whether it holds the whole model.
+    pub is_ready: bool,
+}
+
+/// One run of training.
+#[derive(Clone, Debug)]
+pub struct Training {
+    pub id: TrainingId,
+    pub engine: EngineId,
+    pub stream: StreamId,
+    /// Item changes past this may be missing from the model.
+    pub item_position: LogPosition,
+    pub state: TrainingState,
+    pub label: String,
+    pub started: Millis,
+    pub finished: Option<Millis>,
+    pub remote_index: Option<RemoteIndex>,
+    pub manifest: Option<Manifest>,
+    pub summary: Option<serde_json::Value>,
+    pub error: Option<String>,
+}
+
+impl Training {
+    /// Whether the model is there to be served.
+    pub fn has_model(&self) -> bool {
+        matches!(self.state, TrainingState::Serving | TrainingState::Kept)
+    }
+}
+
+fn read_training(row: &Row<'_>) -> Result<Training> {
+    let manifest: Option<String> = row.get("manifest")?;
+    let is_ready = row.get("remote_ready")?;
+    Ok(Training {
+        id: TrainingId(row.get("id")?),
+        engine: EngineId { app: row.get("app")?, index_name: row.get("index_name")? },
+        stream: StreamId(row.get("stream")?),
+        item_position: LogPosition(row.get("item_position")?),
+        state: serde_json::from_value(row.get::<_, String>("state")?.into())?,
+        label: row.get("label")?,
+        started: row.get("started")?,
+        finished: row.get("finished")?,
+        remote_index: row
+            .get::<_, Option<String>>("remote_index")?
+            .map(|name| RemoteIndex { name, is_ready }),
+        manifest: manifest.as_deref().map(serde_json::from_str).transpose()?,
+        summary: row.get("summary")?,
+        error: row.get("error")?,
+    })
+}
+
+/// The trainings that meet a condition, newest first.
+pub(super) fn find(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Training>> {
+    let sql = format!("SELECT * FROM trainings WHERE {condition} ORDER BY number DESC");
+    select(db, &sql, params, read_training)
+}
+
+/// Retires the models of one app or of all, and makes their running trainings fail.
+pub(super) fn retire_all(db: &Connection, app: Option<&str>) -> Result<()> {
+    let sql =
+        "UPDATE trainings SET state = 'retired' WHERE app = coalesce(?, app) AND state <> 'failed'";
+    execute(db, sql, [app]).map(drop)
+}
+
+const OF_ENGINE: &str = "app = ?1 AND index_name = ?2";
+
+impl EngineId {
+    fn params(&self) -> (&str, &str) {
+        (&self.app, &self.index_name)
+    }
+
+    fn lock_name(&self) -> String {
+        let name = format!("{}\0{}", self.app, self.index_name);
+        format!("train-{:016x}", xxh3_64(name.as_bytes()))
+    }
+}
+
+impl Store {
+    /// Waits until no one else trains the engine or changes its serving model. The methods that
+    /// write trainings need this lock.
+    pub fn lock_engine(&self, engine: &EngineId) -> Result<Lock> {
+        let lock = self.home.lock(&engine.lock_name(), "another training of this engine")?;
+        self.fail_abandoned(engine, &lock)?;
+        Ok(lock)
+    }
+
+    fn fail_abandoned(&self, engine: &EngineId, _: &Lock) -> Result<()> {
+        let sql = format!(
+            "UPDATE trainings SET state = 'failed', error = 'it was interrupted'
+             WHERE {OF_ENGINE} AND state = 'running'"
+        );
+        self.database.write(|db| execute(db, &sql, engine.params())).map(drop)
+    }
+
+    /// An engine's trainings, newest first. Those whose process has died are marked as failed.
+    pub fn trainings(&self, engine: &EngineId) -> Result<Vec<Training>> {
+        let list = || self.database.read(|db| find(db, OF_ENGINE, engine.params()));
+        let trainings = list()?;
+        if trainings.iter().any(|training| training.state == TrainingState::Running)
+            && let Some(lock) = self.home.try_lock(&engine.lock_name())?
+        {
+            self.fail_abandoned(engine, &lock)?;
+            return list();
+        }
+        Ok(trainings)
+    }
+
+    /// The trainings of all engines that are in this state, newest first.
+    pub fn trainings_in(&self, state: TrainingState) -> Result<Vec<Training>> {
+        self.database.read(|db| find(db, "state = ?", [state.name()]))
+    }
+
+    /// The training whose model the engine serves.
+    pub fn serving(&self, engine: &EngineId) -> Result<Option<Training>> {
+        let condition = format!("{OF_ENGINE} AND state = 'serving'");
+        Ok(self.database.read(|db| find(db, &condition, engine.params()))?.pop())
+    }
+
+    /// Records that a training starts. Call it before reading any event.
+    pub fn begin_training(&self, app: &App, engine: &EngineId, label: &str) -> Result<Training> {
+        let id = TrainingId::generate();
+        self.database.write(|db| {
+            let sql = "INSERT INTO trainings (id, app, index_name, stream, item_position, state, label, started)
+                       VALUES (?, ?, ?, ?, ?, 'running', ?, ?)";
+            let position = item_log::end(db, app.stream)?.0;
+            execute(db, sql, (&id.0, &engine.app, &engine.index_name, app.stream, position, label, now()))?;
+            find(db, "id = ?", [&id.0])?.pop().ok_or(Error::Damaged)
+        })
+    }
+
+    /// Records a training's Elasticsearch index, or that it is gone.
+    pub fn set_remote_index(
+        &self,
+        training: &TrainingId,
+        index: Option<&RemoteIndex>,
+    ) -> Result<()> {
+        let sql = "UPDATE trainings SET remote_index = ?, remote_ready = ? WHERE id = ?";
+        let (name, is_ready) =
+            (index.map(|index| &index.name), index.is_some_and(|index| index.is_ready));
+        self.database.write(|db| execute(db, sql, (name, is_ready, &training.0))).map(drop)
+    }
+
+    /// Records why a running training failed, and removes what it wrote of its model.
+    pub fn fail_training(&self, training: &TrainingId, error: &str) -> Result<()> {
+        // The file goes first: on a full disk, that makes room for the record.
+        if !self
+            .database
+            .read(|db| find(db, "id = ?", [&training.0]))?
+            .iter()
+            .any(Training::has_model)
+        {
+            self.home.remove_model(training)?;
+        }
+        let sql = "UPDATE trainings SET state = 'failed', finished = ?, error = ?
+                   WHERE id = ? AND state = 'running'";
+        self.database.write(|db| execute(db, sql, (now(), error, &training.0))).map(drop)
+    }
+
+    /// Makes a running training's model the serving one, and retires the oldest kept models.
+    pub fn publish(
+        &self,
+        training: &Training,
+        manifest: &Manifest,
+        summary: &impl Serialize,
+    ) -> Result<()> {
+        let (manifest, summary) =
+            (serde_json::to_string(manifest)?, serde_json::to_string(summary)?);
+        let engine = &training.engine;
+        self.database.write(|db| {
+            // The model that serves until now is kept, however old it is.
+            let retire = format!(
+                "UPDATE trainings SET state = 'retired' WHERE number IN (
+                     SELECT number FROM trainings WHERE {OF_ENGINE} AND state IN ('serving', 'kept')
+                     ORDER BY state = 'serving' DESC, number DESC LIMIT -1 OFFSET {KEPT_MODELS})"
+            );
+            execute(db, &retire, engine.params())?;
+            let finish =
+                "UPDATE trainings SET state = 'kept', finished = ?, manifest = ?, summary = ?
+                          WHERE id = ? AND state = 'running'";
+            execute(db, finish, (now(), manifest, summary, &training.id.0))?;
+            serve(db, training)?;
+            item_log::trim(db, training.stream)
+        })
+    }
+
+    /// Makes a kept model the serving one.
+    pub fn serve(&self, training: &Training) -> Result<()> {
+        self.database.write(|db| serve(db, training))
+    }
+
+    /// Removes the model files that nothing can serve any more, and forgets old trainings.
+    pub fn remove_retired_models(&self) -> Result<()> {
+        let over = "state IN ('failed', 'retired')";
+        let sql = format!("SELECT id FROM trainings WHERE {over}");
+        for id in
+            self.database.read(|db| select(db, &sql, [], |row| Ok(TrainingId(row.get(0)?))))?
+        {
+            self.home.remove_model(&id)?;
+        }
+        let sql = format!(
+            "DELETE FROM trainings WHERE {over} AND remote_index IS NULL AND number IN (
+                 SELECT number FROM (
+                     SELECT number, row_number() OVER (PARTITION BY app, index_name ORDER BY number DESC) AS age
+                     FROM trainings)
+                 WHERE age > {LISTED_TRAININGS})"
+        );
+        self.database.write(|db| execute(db, &sql, [])).map(drop)
+    }
+}
+
+fn serve(db: &Connection, training: &Training) -> Result<()> {
+    let demote =
+        format!("UPDATE trainings SET state = 'kept' WHERE {OF_ENGINE} AND state = 'serving'");
+    execute(db, &demote, training.engine.params())?;
+    let promote =
+        "UPDATE trainings SET state = 'serving' WHERE id = ? AND state = 'kept' RETURNING 1";
+    scalar::<i64>(db, promote, [&training.id.0])?.map(drop).ok_or(Error::Superseded)
+}
