@@ -1,0 +1,6 @@
+//! Training and queries, on both indexes.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod demo;
