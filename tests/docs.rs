@@ -1,6 +1,6 @@
 //! The `json`, `jsonl` and `csv` examples in the docs work as they are written.
 
-mod support;
+pub mod support;
 
 use std::path::{Path, PathBuf};
 
