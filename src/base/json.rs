@@ -81,9 +81,10 @@ fn describe(error: &serde_json::Error) -> String {
         }
     }
     let message: String = message.chars().take(300).collect();
-    ["usize", "u64", "u32"]
+    ["usize", "u64", "u32", "i64"]
         .iter()
         .fold(message, |m, name| m.replace(&format!("expected {name}"), "expected a whole number"))
+        .replace("a nonzero usize", "a whole number above 0")
         .replace("expected f64", "expected a number")
         .replace("sequence", "list")
 }

@@ -21,11 +21,17 @@ const _: () = assert!(cfg!(target_endian = "little"), "model files are little-en
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
     #[error("{0}; run `urec train` for a new one")]
-    Io(#[from] io::Error),
+    Io(#[source] io::Error),
     #[error("it has format version {0}, and this urec reads up to {VERSION}: upgrade urec")]
     Newer(u32),
     #[error("it is damaged; run `urec train` for a new one")]
     Damaged,
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::UnexpectedEof { Self::Damaged } else { Self::Io(error) }
+    }
 }
 
 impl Model {
