@@ -11,14 +11,27 @@ use crate::base::json::{self, Invalid, Object};
 use crate::base::time::{Millis, parse_duration};
 use crate::event::Properties;
 
-/// Other top-level keys, such as `engineFactory`, are PredictionIO's and are ignored.
+/// The top-level keys of PredictionIO's files. Others load too, as they did there.
+pub const ENGINE_KEYS: [&str; 9] = [
+    "id",
+    "version",
+    "description",
+    "engineFactory",
+    "datasource",
+    "preparator",
+    "algorithms",
+    "serving",
+    "sparkConf",
+];
+
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Engine {
     #[serde(default)]
     pub datasource: Object<DataSource>,
     pub algorithms: Vec<Object<Algorithm>>,
-    pub spark_conf: Option<IgnoredAny>,
+    /// Every top-level key of the file.
+    #[serde(skip)]
+    pub keys: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -146,7 +159,8 @@ impl<'de> Deserialize<'de> for Duration {
 pub fn parse(text: &str) -> Result<Engine, Invalid> {
     let mut document = Value::Object(json::parse::<Properties>(text)?);
     drop_comments(&mut document);
-    json::read(document)
+    let keys = document.as_object().into_iter().flat_map(Properties::keys).cloned().collect();
+    Ok(Engine { keys, ..json::read(document)? })
 }
 
 fn drop_comments(value: &mut Value) {

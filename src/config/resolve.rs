@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::json::{Invalid, Object};
 use crate::base::limits;
-use crate::base::text::quoted;
+use crate::base::text::{nearest, quoted};
 use crate::base::time::Time;
 use crate::event::{check_text, is_property_event};
 
@@ -50,9 +50,7 @@ pub fn resolve(engine: raw::Engine) -> Result<Settings, Invalid> {
                 .push(format!("{name} is in {SOURCE}.eventNames but is not an indicator"));
         }
     }
-    if engine.spark_conf.is_some() {
-        settings.notes.push("sparkConf has no effect: training runs on this machine".into());
-    }
+    settings.notes.extend(engine.keys.iter().filter_map(|key| note_on_key(key)));
     settings.min_events_per_user = source.min_events_per_user.unwrap_or(0);
     if let Some(Object(window)) = source.event_window {
         settings.event_window = EventWindow {
@@ -61,6 +59,15 @@ pub fn resolve(engine: raw::Engine) -> Result<Settings, Invalid> {
         };
     }
     Ok(settings)
+}
+
+/// What a user should know of a top-level key that nothing reads.
+fn note_on_key(key: &str) -> Option<String> {
+    if key == "sparkConf" {
+        return Some("sparkConf has no effect: training runs on this machine".into());
+    }
+    let meant = nearest(key, raw::ENGINE_KEYS).filter(|_| !raw::ENGINE_KEYS.contains(&key))?;
+    Some(format!("the key {} has no effect; the nearest valid one is \"{meant}\"", quoted(key)))
 }
 
 fn app_name(source: &raw::SourceParams, params: &raw::Params) -> Result<String, Invalid> {
@@ -86,6 +93,7 @@ fn from_params(app: String, mut params: raw::Params) -> Result<Settings, Invalid
     if num > limits::PAGE_END {
         return Err(Invalid::at("num", format!("is above the limit of {}", limits::PAGE_END)));
     }
+    check_usage_events("blacklistEvents", params.blacklist_events.iter().flatten())?;
     let property = |name: Option<String>| name.filter(|name| !name.is_empty());
     Ok(Settings {
         app,
@@ -129,6 +137,7 @@ fn indicators(params: &mut raw::Params, weighting: Weighting) -> Result<Vec<Indi
         ));
     }
     check_count(key, written.len(), limits::INDICATORS)?;
+    check_usage_events(key, written.iter().map(|indicator| &indicator.name))?;
     let correlators = match weighting {
         Weighting::Learned => LEARNED_CORRELATORS,
         Weighting::Classic => CLASSIC_CORRELATORS,
@@ -138,12 +147,8 @@ fn indicators(params: &mut raw::Params, weighting: Weighting) -> Result<Vec<Indi
     };
     let mut indicators: Vec<Indicator> = Vec::new();
     for (position, raw) in written.into_iter().enumerate() {
-        let place = format!("{key}[{position}]");
-        check_text(&place, &raw.name)?;
-        if is_property_event(&raw.name) {
-            return Err(Invalid::at(place, "a property event cannot be an indicator"));
-        }
         if indicators.iter().any(|earlier| earlier.name == raw.name) {
+            let place = format!("{key}[{position}]");
             return Err(Invalid::at(place, format!("{} is listed twice", quoted(&raw.name))));
         }
         let (per_item, per_user) = (raw.max_correlators_per_item, raw.max_items_per_user);
@@ -185,6 +190,7 @@ fn rankings(
 }
 
 fn ranking(raw: raw::Ranking, primary: &str) -> Result<Ranking, Invalid> {
+    check_usage_events("eventNames", raw.event_names.iter().flatten())?;
     let end = raw.offset_date.as_deref().filter(|text| !text.is_empty());
     let window = Window {
         events: raw.event_names.filter(|names| !names.is_empty()).unwrap_or(vec![primary.into()]),
@@ -224,6 +230,24 @@ fn rules(mut rules: Vec<Rule>, fields: Vec<Rule>) -> Result<Vec<Rule>, Invalid> 
     }
     Rule::check_together(rules.iter()).map_err(|problem| Invalid::at("rules", problem))?;
     Ok(rules)
+}
+
+/// Refuses names that no event from a user to an item can have.
+fn check_usage_events<'a>(
+    key: &str,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<(), Invalid> {
+    for (position, name) in names.enumerate() {
+        let place = format!("{key}[{position}]");
+        check_text(&place, name)?;
+        if is_property_event(name) {
+            return Err(Invalid::at(
+                place,
+                "is a property event; name something that users do to items",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Invalid> {
