@@ -1,5 +1,6 @@
 //! Talking to a cluster: credentials, TLS, timeouts and retries.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,11 @@ pub enum Error {
     #[error("cannot reach Elasticsearch ({0}); check that it runs, and UREC_ELASTICSEARCH_URL")]
     Unreachable(String),
     #[error(
+        "Elasticsearch's certificate is not trusted ({0}); name its authority's PEM file in \
+         UREC_ELASTICSEARCH_CA_FILE, and use a host name that the certificate lists"
+    )]
+    Untrusted(String),
+    #[error(
         "Elasticsearch answered {0}: {1}. Check UREC_ELASTICSEARCH_USERNAME and \
          UREC_ELASTICSEARCH_PASSWORD, or UREC_ELASTICSEARCH_API_KEY, and their privileges"
     )]
@@ -33,6 +39,16 @@ pub enum Error {
     Incomplete(String),
     #[error("the server is {0}; urec needs Elasticsearch 7.17 or later, or OpenSearch 2 or later")]
     Unsupported(String),
+}
+
+impl From<elasticsearch::Error> for Error {
+    fn from(error: elasticsearch::Error) -> Self {
+        // The TLS error is wrapped too deeply to be told by its type.
+        match with_causes(&error) {
+            cause if cause.contains("invalid peer certificate") => Self::Untrusted(cause),
+            cause => Self::Unreachable(cause),
+        }
+    }
 }
 
 impl Error {
@@ -69,12 +85,16 @@ pub struct Cluster {
 pub(super) enum Patience {
     /// Someone is waiting for the reply.
     Query,
+    /// Item changes, which can be a whole catalogue's. Their sender tries again by itself.
+    Following,
     Publishing,
 }
 
-/// The pauses between the attempts at one request.
+/// The pauses between the attempts at one request, each twice as long as the last.
 pub(super) struct Backoff {
     pause: Duration,
+    retries: Range<u32>,
+    /// No attempt starts after this, so a request that timed out is not sent again.
     deadline: Instant,
 }
 
@@ -82,26 +102,28 @@ impl Patience {
     fn timeout(self) -> Duration {
         Duration::from_secs(match self {
             Self::Query => 4,
+            Self::Following => 60,
             Self::Publishing => 300,
         })
     }
 
     pub fn backoff(self) -> Backoff {
-        let (pause, total) = match self {
-            Self::Query => (10, 300),
-            Self::Publishing => (100, 30_000),
+        let (pause, retries) = match self {
+            Self::Query | Self::Following => (10, 5),
+            Self::Publishing => (100, 8),
         };
         Backoff {
             pause: Duration::from_millis(pause),
-            deadline: Instant::now() + Duration::from_millis(total),
+            retries: 0..retries,
+            deadline: Instant::now() + self.timeout(),
         }
     }
 }
 
 impl Backoff {
-    /// Waits before another attempt, or gives `error` back if there is no time for one.
+    /// Waits before another attempt, or gives `error` back if there is to be none.
     pub async fn wait(&mut self, error: Error) -> Result<(), Error> {
-        if Instant::now() + self.pause > self.deadline {
+        if self.retries.next().is_none() || Instant::now() + self.pause > self.deadline {
             return Err(error);
         }
         tokio::time::sleep(self.pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
@@ -136,10 +158,7 @@ impl Cluster {
         let mut credentials = connection.credentials()?;
         let mut urls = Vec::new();
         for text in connection.urls.split(',') {
-            let url =
-                Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            let mut url =
-                url.ok_or(Error::Settings("write the URL like http://localhost:9200".into()))?;
+            let mut url = parse_url(text)?;
             if !url.username().is_empty() {
                 let decoded =
                     |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -157,6 +176,8 @@ impl Cluster {
             .enable_meta_header(false);
         if let Some(credentials) = credentials {
             builder = builder.auth(credentials);
+        } else if connection.password.is_some() {
+            return Err(Error::Settings("a password needs UREC_ELASTICSEARCH_USERNAME too".into()));
         }
         if let Some(path) = &connection.ca_file {
             let unusable = |cause: &dyn std::fmt::Display| {
@@ -190,7 +211,6 @@ impl Cluster {
         request: &Request<'_>,
         patience: Patience,
     ) -> Result<T, Error> {
-        let unreachable = |cause: elasticsearch::Error| Error::Unreachable(with_causes(&cause));
         // OpenSearch refuses the `compatible-with` types that the crate would send.
         let headers = HeaderMap::from_iter([
             (CONTENT_TYPE, HeaderValue::from_static(request.content_type)),
@@ -199,9 +219,9 @@ impl Cluster {
         let (body, timeout) = (request.body.clone(), Some(patience.timeout()));
         let sent =
             self.transport.send(request.method, request.path, headers, None::<&()>, body, timeout);
-        let response = sent.await.map_err(unreachable)?;
+        let response = sent.await?;
         let status = response.status_code().as_u16();
-        let body = response.bytes().await.map_err(unreachable)?;
+        let body = response.bytes().await?;
         if (200..300).contains(&status) {
             return serde_json::from_slice(&body)
                 .map_err(|cause| Error::Incomplete(cause.to_string()));
@@ -216,6 +236,23 @@ impl Cluster {
             Error::Refused { status, reason }
         })
     }
+}
+
+/// A password with an unescaped `/`, `?` or `#` can parse as a port and what follows it, which
+/// errors would then quote. The `@` that is left over gives that away.
+fn parse_url(text: &str) -> Result<Url, Error> {
+    let is_usable = |url: &Url| {
+        let after_host = [Some(url.path()), url.query(), url.fragment()];
+        matches!(url.scheme(), "http" | "https")
+            && !after_host.iter().flatten().any(|part| part.contains('@'))
+    };
+    Url::parse(text.trim()).ok().filter(is_usable).ok_or_else(|| {
+        Error::Settings(
+            "write the URL like http://localhost:9200. Percent-encode a password in it, or put \
+             that in UREC_ELASTICSEARCH_PASSWORD"
+                .into(),
+        )
+    })
 }
 
 impl Connection {

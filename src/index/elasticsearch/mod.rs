@@ -64,13 +64,16 @@ impl Index for Elasticsearch {
             error: Option<serde_json::Value>,
         }
         let path = format!("{}/_mget?_source_includes=id,item,signals", self.name);
+        // A query asks for one document.
+        let patience = if ids.len() > 1 { Patience::Following } else { Patience::Query };
         let mut documents = Vec::with_capacity(ids.len());
         for ids in ids.chunks(DOCUMENTS_PER_READ) {
             let body = json!({"ids": ids.iter().map(|id| document::key(id)).collect::<Vec<_>>()});
-            let reply: Reply = self
-                .cluster
-                .send(Request::json(Method::Post, &path, &body), Patience::Query)
-                .await?;
+            let reply: Reply =
+                self.cluster.send(Request::json(Method::Post, &path, &body), patience).await?;
+            if reply.docs.len() != ids.len() {
+                return Err(Error::Incomplete("a read leaves out some documents".into()));
+            }
             for found in reply.docs {
                 if let Some(error) = found.error {
                     return Err(Error::Incomplete(client::reason(&error)));
@@ -82,7 +85,7 @@ impl Index for Elasticsearch {
     }
 
     async fn replace(&self, documents: Vec<Document>, version: i64) -> Result<(), Error> {
-        self.write(documents.into_iter(), version, Patience::Query, |_| ()).await?;
-        self.refresh(Patience::Query).await
+        self.write(documents.into_iter(), version, Patience::Following, |_| ()).await?;
+        self.refresh(Patience::Following).await
     }
 }
