@@ -3,4 +3,51 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+/// What a test can be given for either index.
+trait Subject {
+    fn embedded() -> Self;
+    fn elasticsearch() -> Self;
+}
+
+impl Subject for support::Urec {
+    fn embedded() -> Self {
+        Self::new()
+    }
+
+    fn elasticsearch() -> Self {
+        Self::on_elasticsearch()
+    }
+}
+
+/// Makes two tests of each function that takes a [`Subject`].
+macro_rules! on_both_indexes {
+    ($($test:ident),+ $(,)?) => {
+        mod embedded {
+            $(#[test]
+            fn $test() {
+                super::$test(crate::Subject::embedded());
+            })+
+        }
+
+        mod elasticsearch {
+            $(#[test]
+            #[ignore = "needs the cluster at UREC_TEST_ELASTICSEARCH_URL"]
+            fn $test() {
+                super::$test(crate::Subject::elasticsearch());
+            })+
+        }
+    };
+}
+
+mod cluster;
+mod contract;
 mod demo;
+mod guarantees;
+mod kernel;
+mod original_faults;
+mod params;
+mod queries;
+mod rankings;
+mod shop;
+mod text;
+mod training;

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
+pub mod cluster;
 mod server;
 
 use std::io::Write;
@@ -26,6 +27,7 @@ pub fn elasticsearch_url() -> String {
 pub struct Urec {
     folder: TempDir,
     pub env: Vec<(String, String)>,
+    indexes: Option<cluster::OwnIndexes>,
 }
 
 /// What a finished command left.
@@ -39,7 +41,7 @@ pub struct Finished {
 impl Urec {
     /// With no app.
     pub fn empty() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new(), indexes: None }
     }
 
     /// On the embedded index.
@@ -49,10 +51,17 @@ impl Urec {
         urec
     }
 
+    /// Its indexes are removed when it is dropped.
     pub fn on_elasticsearch() -> Self {
         let mut urec = Self::new();
-        urec.env.push(("UREC_ELASTICSEARCH_URL".into(), elasticsearch_url()));
+        urec.set_env("UREC_ELASTICSEARCH_URL", &elasticsearch_url());
+        urec.indexes = Some(cluster::OwnIndexes(format!("urec-{}", urec.index_name())));
         urec
+    }
+
+    /// Sets a variable for later commands. An empty value counts as unset.
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.env.push((name.into(), value.into()));
     }
 
     pub fn folder(&self) -> &Path {
@@ -83,6 +92,7 @@ impl Urec {
             .args(args)
             .current_dir(self.folder())
             .env("UREC_HOME", self.home())
+            .env("NO_PROXY", "127.0.0.1,localhost")
             .envs(self.env.clone());
         command
     }
