@@ -12,6 +12,8 @@ const PASSWORD: &str = "UREC_ELASTICSEARCH_PASSWORD";
 const API_KEY: &str = "UREC_ELASTICSEARCH_API_KEY";
 const CA_FILE: &str = "UREC_ELASTICSEARCH_CA_FILE";
 
+type Variables<'a> = &'a [(&'a str, &'a str)];
+
 /// The shop, ready to train into the mock.
 fn shop_on(mock: &Mock) -> Urec {
     let mut urec = Urec::new();
@@ -28,7 +30,7 @@ fn trained_shop() -> (Urec, Mock) {
     (urec, mock)
 }
 
-fn with_env(urec: &mut Urec, variables: &[(&str, &str)]) {
+fn with_env(urec: &mut Urec, variables: Variables<'_>) {
     urec.env = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
 }
 
@@ -46,7 +48,7 @@ fn every_request_carries_the_credentials_however_they_are_given() {
     let mut urec = shop_on(&mock);
     let (basic, key) =
         (format!("Basic {}", base64("ann:p@ss/é")), format!("ApiKey {}", base64("id:key")));
-    let cases: [(&[(&str, &str)], Option<&str>); _] = [
+    let cases: [(Variables<'_>, Option<&str>); _] = [
         (&[(URL, &mock.url)], None),
         (&[(URL, &mock.url), (USERNAME, "ann"), (PASSWORD, "p@ss/é")], Some(&basic)),
         (&[(URL, &with_login(&mock, "ann:p%40ss%2Fé"))], Some(&basic)),
@@ -72,7 +74,7 @@ fn unusable_settings_are_refused_before_anything_is_sent() {
     let address = mock.url.trim_start_matches("http://");
     // Read as a URL, this user and the start of the password are the mock's host and port.
     let unescaped = format!("{}/secret@{address}", mock.url);
-    let cases: [(&[(&str, &str)], &str); _] = [
+    let cases: [(Variables<'_>, &str); _] = [
         (&[(URL, address)], "like http://localhost:9200"),
         (&[(URL, &unescaped)], "Percent-encode"),
         (&[(URL, &mock.url), (PASSWORD, "secret")], USERNAME),
@@ -92,7 +94,7 @@ fn unusable_settings_are_refused_before_anything_is_sent() {
 #[test]
 fn no_output_holds_a_password_or_a_key() {
     let (mut urec, mock) = trained_shop();
-    let logins: [&[(&str, &str)]; _] = [
+    let logins: [Variables<'_>; _] = [
         &[(URL, &with_login(&mock, "ann:secret"))],
         &[(URL, &mock.url), (USERNAME, "ann"), (PASSWORD, "secret")],
         &[(URL, &mock.url), (API_KEY, "ann:secret")],
