@@ -2,8 +2,10 @@
 
 /// An id, an event name or an entity type.
 pub const ID_BYTES: usize = 1024;
-/// A request body, or one line of an imported file.
+/// A request body, a line of `batchpredict`'s input, or an event's properties as compact JSON.
 pub const BODY_BYTES: usize = 4 << 20;
+/// One line of an imported file. It leaves room for all that `export` adds to the largest event.
+pub const LINE_BYTES: usize = 5 << 20;
 /// Objects and lists inside one another, in an event's properties.
 pub const NESTING: usize = 64;
 /// Events in one batch request.

@@ -100,9 +100,12 @@ impl Deployment {
                     .find(|model| model.id.as_str() == id)
                     .ok_or_else(|| Error::NoSuchModel(id.into()))?
             }
-            None => store
-                .serving(&self.engine)?
-                .ok_or_else(|| Error::NotTrained(self.engine.clone()))?,
+            None => store.serving(&self.engine)?.ok_or_else(|| {
+                // After a deletion of the app or a restore, the loaded model's stream is gone or
+                // belongs to another app.
+                self.current.store(None);
+                Error::NotTrained(self.engine.clone())
+            })?,
         };
         if loaded.as_ref() == Some(&wanted.id) {
             return Ok(false);

@@ -21,8 +21,15 @@ pub(super) fn checked_text(properties: &Properties) -> Result<Option<String>, In
             return Err(Invalid::at("properties", problem));
         }
     }
-    let text = || serde_json::to_string(properties).expect("JSON values can be written");
-    Ok((!properties.is_empty()).then(text))
+    if properties.is_empty() {
+        return Ok(None);
+    }
+    let text = serde_json::to_string(properties).expect("JSON values can be written");
+    if text.len() > limits::BODY_BYTES {
+        let problem = format!("are larger than the limit of {} bytes", limits::BODY_BYTES);
+        return Err(Invalid::at("properties", problem));
+    }
+    Ok(Some(text))
 }
 
 fn depth(value: &Value) -> usize {

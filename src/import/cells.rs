@@ -62,6 +62,12 @@ impl TimeFormat {
         time.ok_or_else(|| self.explain(text))
     }
 
+    /// A property's date in the form that date rules read, if it fits the layout that was given.
+    pub(super) fn property_date(&self, text: &str) -> Option<Value> {
+        let Self::Layout(layout) = self else { return None };
+        Some(Time::parse_layout(text, layout)?.to_string().into())
+    }
+
     fn explain(&self, text: &str) -> String {
         let advice = match self {
             _ if text.is_empty() => return "must not be empty".into(),
@@ -84,6 +90,19 @@ impl TimeFormat {
 fn starts_with_day_or_month(text: &str) -> bool {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     (1..=2).contains(&(text.len() - rest.len())) && rest.starts_with(['/', '-'])
+}
+
+/// Whether this starts like `5/3/2026`, `05.03.2026` or `2026/03/05`, which date rules cannot read.
+pub fn is_local_date(text: &str) -> bool {
+    let date = text.split(' ').next().unwrap_or_default();
+    if !date.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'/' | b'.' | b'-')) {
+        return false;
+    }
+    match date.split(['/', '.', '-']).map(str::len).collect::<Vec<_>>()[..] {
+        [1..=2, 1..=2, 4] => true,
+        [4, 1..=2, 1..=2] => !date.contains('-'),
+        _ => false,
+    }
 }
 
 fn epoch(text: &str, units_per_second: f64) -> Option<Time> {

@@ -7,8 +7,8 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::columns::Table;
-use super::{Error, Input, Options};
-use crate::base::limits::BODY_BYTES;
+use super::{Content, Error, Input, Options, TimeFormat};
+use crate::base::limits::LINE_BYTES;
 use crate::base::time::Millis;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -20,6 +20,14 @@ pub struct Source {
     pub table: Option<Table>,
     /// The time of events that give none.
     pub now: Millis,
+    /// The byte that ends lines: a line feed, unless the file has only carriage returns.
+    pub line_end: u8,
+}
+
+impl Source {
+    pub fn line_count(&self, text: &[u8]) -> u64 {
+        memchr_iter(self.line_end, text).count() as u64
+    }
 }
 
 pub struct Chunk {
@@ -28,15 +36,6 @@ pub struct Chunk {
     pub first_line: u64,
     /// Above the position of every record in earlier chunks.
     pub first_position: u64,
-}
-
-/// The byte that ends lines in this text: a line feed, unless there are only carriage returns.
-pub fn line_end(text: &[u8]) -> u8 {
-    if memchr(b'\n', text).is_some() { b'\n' } else { b'\r' }
-}
-
-fn line_count(text: &[u8]) -> u64 {
-    memchr_iter(line_end(text), text).count() as u64
 }
 
 struct OpenFile {
@@ -55,8 +54,7 @@ pub struct Chunks<'a> {
     open: Option<OpenFile>,
     position: u64,
     digest: Xxh3,
-    columns: Option<String>,
-    is_blank: bool,
+    last_source: Option<Arc<Source>>,
 }
 
 impl<'a> Chunks<'a> {
@@ -67,8 +65,14 @@ impl<'a> Chunks<'a> {
         for (role, column) in &options.columns {
             digest.update(format!("\0{}={column}", role.name()).as_bytes());
         }
+        if options.content == Content::Catalogue {
+            digest.update(b"\0catalogue");
+            if let TimeFormat::Layout(layout) = &options.time_format {
+                digest.update(layout.as_bytes());
+            }
+        }
         let files = files.into_iter();
-        Self { options, now, files, open: None, position: 0, digest, columns: None, is_blank: true }
+        Self { options, now, files, open: None, position: 0, digest, last_source: None }
     }
 
     /// The digest of the whole input, once all of it has been handed out.
@@ -78,12 +82,7 @@ impl<'a> Chunks<'a> {
 
     /// How the last CSV header was understood.
     pub fn columns(&self) -> Option<String> {
-        self.columns.clone()
-    }
-
-    /// Whether there has been nothing but headers and white space.
-    pub fn is_blank(&self) -> bool {
-        self.is_blank
+        self.last_source.as_ref()?.table.as_ref().map(Table::describe)
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
@@ -98,12 +97,12 @@ impl<'a> Chunks<'a> {
             if file.is_at_end {
                 break file.pending.len();
             }
-            if let Some(end) = whole_records(&file.pending, file.source.table.as_ref()) {
+            if let Some(end) = whole_records(&file.pending, &file.source) {
                 break end;
             }
-            if file.pending.len() > BODY_BYTES + 1 {
+            if file.pending.len() > LINE_BYTES + 1 {
                 let problem = format!(
-                    "line {} is longer than the limit of {BODY_BYTES} bytes, or opens a quote that \
+                    "line {} is longer than the limit of {LINE_BYTES} bytes, or opens a quote that \
                      is never closed",
                     file.line
                 );
@@ -115,11 +114,10 @@ impl<'a> Chunks<'a> {
         let rest = file.pending.split_off(end);
         let bytes = std::mem::replace(&mut file.pending, rest);
         let (first_line, first_position) = (file.line, self.position);
-        file.line += line_count(&bytes);
+        file.line += file.source.line_count(&bytes);
         self.position +=
             [b'\n', b'\r'].map(|end| memchr_iter(end, &bytes).count() as u64).iter().sum::<u64>()
                 + 1;
-        self.is_blank &= bytes.trim_ascii().is_empty();
         let source = file.source.clone();
         if !file.is_at_end {
             file.is_at_end = self.read_more(&mut file.text, &mut file.pending, &source.name)?;
@@ -154,10 +152,12 @@ impl<'a> Chunks<'a> {
         let header =
             recognise(&pending, self.options).map_err(|problem| Error::in_file(&name, problem))?;
         let (table, body_start) = header.map_or((None, 0), |(table, start)| (Some(table), start));
-        let line = 1 + line_count(&pending[..body_start]);
+        let has_only_returns = memchr(b'\n', &pending).is_none() && pending.contains(&b'\r');
+        let line_end = if has_only_returns { b'\r' } else { b'\n' };
+        let source = Arc::new(Source { name, table, now: self.now, line_end });
+        let line = 1 + source.line_count(&pending[..body_start]);
         pending.drain(..body_start);
-        self.columns = table.as_ref().map(Table::describe);
-        let source = Arc::new(Source { name, table, now: self.now });
+        self.last_source = Some(source.clone());
         Ok(OpenFile { text, source, pending, line, is_at_end })
     }
 }
@@ -182,8 +182,8 @@ fn recognise(start: &[u8], options: &Options) -> Result<Option<(Table, usize)>, 
 }
 
 /// The length of a start of `text` that holds only whole records, if there is any.
-fn whole_records(text: &[u8], table: Option<&Table>) -> Option<usize> {
-    let Some(table) = table else { return memrchr(b'\n', text).map(|at| at + 1) };
+fn whole_records(text: &[u8], source: &Source) -> Option<usize> {
+    let Some(table) = &source.table else { return memrchr(source.line_end, text).map(|at| at + 1) };
     let end = if memchr(b'"', text).is_none() {
         memrchr2(b'\n', b'\r', text)?
     } else {

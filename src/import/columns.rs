@@ -1,6 +1,9 @@
 //! A CSV file's header: finding it, understanding it, and reading rows by it.
 
+use std::sync::OnceLock;
+
 use csv::StringRecord;
+use serde_json::Value;
 
 use super::cells::{self, TimeFormat};
 use super::{Content, Options};
@@ -90,6 +93,8 @@ pub struct Table {
     property_columns: Vec<usize>,
     event: Option<String>,
     time_format: TimeFormat,
+    /// A property column in which a date was found that stayed text.
+    local_dates: OnceLock<usize>,
 }
 
 fn reader(text: &[u8], delimiter: u8) -> csv::Reader<&[u8]> {
@@ -165,7 +170,15 @@ impl Table {
             return Err(format!("two columns are named {}; rename one", quoted(&header[twice])));
         }
         let (event, time_format) = (options.event.clone(), options.time_format.clone());
-        Ok(Self { delimiter, header, columns, property_columns, event, time_format })
+        Ok(Self {
+            delimiter,
+            header,
+            columns,
+            property_columns,
+            event,
+            time_format,
+            local_dates: OnceLock::new(),
+        })
     }
 
     pub fn reader<'a>(&self, text: &'a [u8]) -> csv::Reader<&'a [u8]> {
@@ -186,6 +199,13 @@ impl Table {
             let names = self.property_columns.iter().map(|&column| &self.header[column]);
             parts.push(format!("properties from {}", quoted_list(names)));
         }
+        parts.extend(self.local_dates.get().map(|&column| {
+            format!(
+                "the dates in {} stay text, which date rules cannot read, unless --time-format \
+                 gives their layout, such as '%d/%m/%Y'",
+                quoted(&self.header[column])
+            )
+        }));
         parts.join("; ")
     }
 
@@ -219,6 +239,16 @@ impl Table {
         self.read(row, now).map(Some).map_err(|invalid| invalid.to_string())
     }
 
+    fn property(&self, column: usize, text: &str) -> Option<Value> {
+        if cells::is_local_date(text) {
+            match self.time_format.property_date(text) {
+                None => _ = self.local_dates.set(column),
+                date => return date,
+            }
+        }
+        cells::property(text, self.delimiter)
+    }
+
     fn is_filler(&self, row: &StringRecord) -> bool {
         let cells = || row.iter().map(|cell| cell.trim().trim_start_matches('\u{feff}'));
         cells().all(str::is_empty) || (self.header.len() > 1 && cells().eq(&self.header))
@@ -246,10 +276,7 @@ impl Table {
         };
         if !self.property_columns.is_empty() {
             let property = |&column: &usize| {
-                Some((
-                    self.header[column].clone(),
-                    cells::property(row[column].trim(), self.delimiter)?,
-                ))
+                Some((self.header[column].clone(), self.property(column, row[column].trim())?))
             };
             event = event.with_properties(
                 &self.property_columns.iter().filter_map(property).collect::<Properties>(),

@@ -1,40 +1,52 @@
 //! From a chunk's lines to events.
 
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memchr2};
 
-use super::chunks::{Chunk, line_end};
+use super::chunks::Chunk;
 use super::columns::Table;
-use super::{BadLine, Skipped};
-use crate::base::limits::BODY_BYTES;
+use super::{BadLine, Error, Skipped};
+use crate::base::limits::LINE_BYTES;
 use crate::event::Event;
 use crate::store::Batch;
 
 const NOT_UTF8: &str = "it is not UTF-8 text; save the file as UTF-8";
 
 /// Adds the chunk's valid events to `batch`, and its other lines to `bad_lines`.
-pub fn parse(chunk: &Chunk, batch: &mut Batch, bad_lines: &mut Skipped) {
-    let (line_end, mut line, mut counted) = (line_end(&chunk.bytes), chunk.first_line, 0);
-    let reject = |offset: usize, problem: String| {
-        line += memchr_iter(line_end, &chunk.bytes[counted..offset]).count() as u64;
+pub fn parse(chunk: &Chunk, batch: &mut Batch, bad_lines: &mut Skipped) -> Result<(), Error> {
+    let source = &chunk.source;
+    let (mut line, mut counted) = (chunk.first_line, 0);
+    let mut line_at = |offset: usize| {
+        line += source.line_count(&chunk.bytes[counted..offset]);
         counted = offset;
-        let (position, file) = (chunk.first_position, chunk.source.name.clone());
-        bad_lines.add(BadLine { position, file, line, problem });
+        line
     };
-    match &chunk.source.table {
-        Some(table) => parse_csv(chunk, table, batch, reject),
-        None => parse_json(chunk, batch, reject),
-    }
+    let reject = |offset: usize, problem: String| {
+        let (position, file) = (chunk.first_position, source.name.clone());
+        bad_lines.add(BadLine { position, file, line: line_at(offset), problem });
+    };
+    let Some(table) = &source.table else {
+        parse_json(chunk, batch, reject);
+        return Ok(());
+    };
+    // Skipping such a line would also drop, unlisted, all the lines that its quote swallows.
+    parse_csv(chunk, table, batch, reject).map_err(|OpenQuote(offset)| {
+        let line = line_at(offset);
+        Error::in_file(&source.name, format!("line {line} opens a quote that is never closed"))
+    })
 }
 
+/// The offset of a record with a quote that is never closed.
+struct OpenQuote(usize);
+
 fn check_length(line: &[u8]) -> Result<(), String> {
-    if line.len() > BODY_BYTES && line.trim_ascii().len() > BODY_BYTES {
-        return Err(format!("it is longer than the limit of {BODY_BYTES} bytes"));
+    if line.len() > LINE_BYTES && line.trim_ascii().len() > LINE_BYTES {
+        return Err(format!("it is longer than the limit of {LINE_BYTES} bytes"));
     }
     Ok(())
 }
 
 fn parse_json(chunk: &Chunk, batch: &mut Batch, mut reject: impl FnMut(usize, String)) {
-    let ends = memchr_iter(b'\n', &chunk.bytes).chain([chunk.bytes.len()]);
+    let ends = memchr_iter(chunk.source.line_end, &chunk.bytes).chain([chunk.bytes.len()]);
     let mut start = 0;
     for (end, position) in ends.zip(chunk.first_position..) {
         let line = chunk.bytes[start..end].trim_ascii();
@@ -59,7 +71,7 @@ fn parse_csv(
     table: &Table,
     batch: &mut Batch,
     mut reject: impl FnMut(usize, String),
-) {
+) -> Result<(), OpenQuote> {
     let has_quotes = memchr(b'"', &chunk.bytes).is_some();
     let (mut reader, mut record) = (table.reader(&chunk.bytes), csv::StringRecord::new());
     for position in chunk.first_position.. {
@@ -69,25 +81,25 @@ fn parse_csv(
             break;
         }
         let raw = &chunk.bytes[start..reader.position().byte() as usize];
-        let add = || {
+        let start = || start + raw.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        if has_quotes && has_open_quote(raw) {
+            return Err(OpenQuote(start()));
+        }
+        let mut add = || {
             check_length(raw)?;
-            read.or(Err(NOT_UTF8))?;
-            if has_quotes && has_open_quote(raw, &record) {
-                return Err("it opens a quote that is never closed".into());
-            }
+            read.as_ref().or(Err(NOT_UTF8))?;
             if let Some(event) = table.event(&record, chunk.source.now)? {
                 batch.push(&event, position);
             }
             Ok(())
         };
-        if let Err(problem) = add() {
-            let blank_lines = raw.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-            reject(start + blank_lines, problem);
-        }
+        add().unwrap_or_else(|problem| reject(start(), problem));
     }
+    Ok(())
 }
 
 /// The reader lets an unclosed quote swallow the lines after it.
-fn has_open_quote(raw: &[u8], record: &csv::StringRecord) -> bool {
-    record.as_slice().contains(['\n', '\r']) && memchr_iter(b'"', raw).count() % 2 == 1
+fn has_open_quote(record: &[u8]) -> bool {
+    memchr2(b'\n', b'\r', record.trim_ascii()).is_some()
+        && memchr_iter(b'"', record).count() % 2 == 1
 }

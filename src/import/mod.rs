@@ -137,8 +137,7 @@ pub fn import(
             Content::Events => Fingerprint::Events(digest),
             Content::Catalogue => Fingerprint::Catalogue(digest),
         };
-        let is_empty = chunks.is_blank();
-        if !options.again && !is_empty && import.is_repeat(fingerprint)? {
+        if !options.again && import.is_repeat(fingerprint)? {
             return Ok(Report::default());
         }
         import.write(&batches, progress)?;
@@ -160,9 +159,10 @@ fn parse(
         let (mut batch, mut bad_lines) = (Batch::default(), Skipped::default());
         while batch.bytes() < STAGED_BYTES / threads && !failed.load(Relaxed) {
             let next = chunks.lock().next();
-            let Some(chunk) = next.inspect_err(|_| failed.store(true, Relaxed))? else { break };
+            let fail = |_: &Error| failed.store(true, Relaxed);
+            let Some(chunk) = next.inspect_err(fail)? else { break };
             let before = batch.events();
-            lines::parse(&chunk, &mut batch, &mut bad_lines);
+            lines::parse(&chunk, &mut batch, &mut bad_lines).inspect_err(fail)?;
             progress.advance(batch.events() - before);
             failed.fetch_or(bad_lines.count > 0 && !options.skip_bad_lines, Relaxed);
         }

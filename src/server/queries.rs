@@ -64,10 +64,12 @@ impl Feedback {
         let mut logged: Properties = serde_json::from_str(text).unwrap_or_default();
         // As text, so that erasing the user finds it even if it came as a very long number.
         logged.extend(query.user.iter().map(|user| ("user".into(), json!(user))));
+        // By way of its text: a direct conversion would give the scores more digits than were sent.
+        let as_sent = serde_json::to_vec(reply).and_then(|sent| serde_json::from_slice(&sent));
         let properties = Properties::from_iter([
             ("engineInstanceId".into(), json!(served.training.id)),
             ("query".into(), Value::Object(logged)),
-            ("prediction".into(), json!(reply)),
+            ("prediction".into(), as_sent.unwrap_or_default()),
         ]);
         let event = Event::new("predict", Entity::new(PREDICTION, random_key()), Time::utc(now()));
         let stored = event

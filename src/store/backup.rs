@@ -43,12 +43,10 @@ impl Store {
     /// The models come back without their Elasticsearch indexes, which may have changed since.
     pub fn restore(&self, folder: &Path) -> Result<()> {
         let source_path = folder.join(STORE_FILE);
-        fs::metadata(&source_path).map_err(Error::at(&source_path))?;
-        let source = Connection::open_with_flags(&source_path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        check_format(&source, &source_path)?;
-        if source.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? != "ok" {
-            return Err(Error::at(&source_path)(io::Error::other("it is damaged")));
-        }
+        let source = open_intact(&source_path).map_err(|error| match error {
+            Error::Damaged => Error::at(&source_path)(io::Error::other("it is damaged")),
+            other => other,
+        })?;
         let draft = tempfile::NamedTempFile::new_in(self.home.path())
             .map_err(Error::at(self.home.path()))?;
         let draft = draft.into_temp_path();
@@ -81,6 +79,14 @@ impl Store {
     }
 }
 
+fn open_intact(path: &Path) -> Result<Connection> {
+    fs::metadata(path).map_err(Error::at(path))?;
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    check_format(&db, path)?;
+    let verdict: String = db.pragma_query_value(None, "quick_check", |row| row.get(0))?;
+    if verdict == "ok" { Ok(db) } else { Err(Error::Damaged) }
+}
+
 /// Keeps what must not go back in time: the counters, so that no id is given out twice, and the
 /// present trainings, retired, so that their files and indexes are cleaned up.
 fn carry_over(live: &Connection, restored: &Connection) -> Result<()> {
@@ -91,7 +97,8 @@ fn carry_over(live: &Connection, restored: &Connection) -> Result<()> {
              WHERE name NOT IN (SELECT name FROM main.sqlite_sequence);
          UPDATE sqlite_sequence AS own SET seq = max(seq, coalesce(
              (SELECT seq FROM live.sqlite_sequence WHERE name = own.name), 0));
-         UPDATE trainings SET number = number + (SELECT seq FROM main.sqlite_sequence WHERE name = 'trainings');
+         UPDATE trainings SET number = number + (
+             SELECT max(number) FROM (SELECT number FROM main.trainings UNION SELECT number FROM live.trainings));
          INSERT INTO trainings SELECT number, id, app, index_name, stream, item_position,
              iif(state = 'failed', state, 'retired'), label, started, finished, remote_index, remote_ready,
              manifest, summary, error

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rusqlite::ErrorCode;
+
 use crate::base::json::Invalid;
 use crate::base::text::quoted;
 use crate::model::FileError;
@@ -16,7 +18,7 @@ pub enum Error {
     Database(rusqlite::Error),
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: std::io::Error },
-    #[error("the store holds a damaged record; `urec restore` brings back a backup")]
+    #[error("the store is damaged; `urec restore` with a new UREC_HOME brings back a backup")]
     Damaged,
     #[error(
         "{} has store format version {found}, and this urec reads up to {known}: upgrade urec",
@@ -66,7 +68,10 @@ impl Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(error)
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged,
+            _ => Self::Database(error),
+        }
     }
 }
 

@@ -202,6 +202,10 @@ impl Import<'_> {
                 check_still_hidden(db, self.stream, self.number)?;
                 set_hidden(db, self.stream, NONE_HIDDEN)?;
             }
+            // An input of which every line was skipped must not block a second try.
+            if self.imported.events == 0 {
+                return Ok(0);
+            }
             item_log::append(db, self.stream, &self.changed_items)?;
             let position = item_log::end(db, self.stream)?.0;
             let sql = "INSERT OR REPLACE INTO imported_files VALUES (?, ?, ?)";

@@ -12,7 +12,7 @@ use super::rows::{Direction, RowId, Rows};
 use crate::base::time::Millis;
 use crate::event::{PREDICTION, USER, is_property_event};
 use crate::model::{ItemId, UserId};
-use crate::store::database::execute;
+use crate::store::database::{execute, scalar};
 use crate::store::{Error, Result, Store, StreamId, item_log};
 
 /// Bytes of packs that one transaction goes through, so that live events do not wait long.
@@ -104,9 +104,12 @@ impl Store {
         let is_old = |_: EntityRef<'_>, record: &Record<'_>| {
             Ok(record.time < cutoff && !is_property_event(record.name))
         };
+        // An old event that arrives meanwhile may stay, and then needs its hint.
+        let sql = "SELECT coalesce(max(rowid), 0) FROM supplied_ids";
+        let last_hint: Option<i64> = self.database.read(|db| scalar(db, sql, []))?;
         let removed = self.remove(stream, Key::FIRST..=Key::LAST, is_old)?;
-        let sql = "DELETE FROM supplied_ids WHERE stream = ? AND keep_until < ?";
-        self.database.write(|db| execute(db, sql, (stream, cutoff)))?;
+        let sql = "DELETE FROM supplied_ids WHERE stream = ? AND keep_until < ? AND rowid <= ?";
+        self.database.write(|db| execute(db, sql, (stream, cutoff, last_hint)))?;
         Ok(removed)
     }
 
