@@ -3,4 +3,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
+mod commands;
+mod data_care;
+mod event_ids;
+mod event_server;
+mod import_files;
+mod import_forms;
+#[cfg(target_os = "linux")]
+mod limits;
 mod live_changes;
+mod servers;
+mod shop;
+mod store_properties;

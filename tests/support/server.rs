@@ -1,12 +1,13 @@
 //! A server process on a free loopback port.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
+use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::{ACCESS_KEY, Urec, items};
+use super::{ACCESS_KEY, Urec, eventually, items};
 
 /// Killed when dropped.
 pub struct Server {
@@ -20,24 +21,11 @@ pub struct Server {
 impl Urec {
     /// Runs `eventserver`, `deploy` or `serve` with exactly these arguments, until it is ready.
     pub fn start(&self, args: &[&str]) -> Server {
-        let mut child =
-            self.command(args).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let client = Client::builder().no_proxy().build().unwrap();
-        let mut server =
-            Server { child, events_url: String::new(), queries_url: String::new(), client };
-        let mut url_after = |marker: &str| {
-            let line = lines.find(|line| line.contains(marker)).expect("the server starts");
-            line.rsplit(' ').next().unwrap().to_owned()
-        };
-        if args[0] != "deploy" {
-            server.events_url = url_after("Event server is ready");
-        }
-        if args[0] != "eventserver" {
-            server.queries_url = url_after("Engine API is live");
-        }
-        std::thread::spawn(move || lines.for_each(drop));
-        server
+        Server::start(self.command(args), args[0])
+    }
+
+    pub fn admin_key(&self) -> String {
+        std::fs::read_to_string(self.home().join("admin.key")).unwrap().trim().into()
     }
 
     pub fn event_server(&self) -> Server {
@@ -54,6 +42,27 @@ impl Urec {
 }
 
 impl Server {
+    /// Runs a command that amounts to this subcommand, until it is ready.
+    pub fn start(mut command: Command, subcommand: &str) -> Self {
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let client = Client::builder().no_proxy().build().unwrap();
+        let mut server =
+            Server { child, events_url: String::new(), queries_url: String::new(), client };
+        let mut url_after = |marker: &str| {
+            let line = lines.find(|line| line.contains(marker)).expect("the server starts");
+            line.rsplit(' ').next().unwrap().to_owned()
+        };
+        if subcommand != "deploy" {
+            server.events_url = url_after("Event server is ready");
+        }
+        if subcommand != "eventserver" {
+            server.queries_url = url_after("Engine API is live");
+        }
+        std::thread::spawn(move || lines.for_each(drop));
+        server
+    }
+
     /// The status and the body, which is a JSON string if it is not JSON.
     pub fn send(request: RequestBuilder) -> (u16, Value) {
         let response = request.send().unwrap();
@@ -75,11 +84,53 @@ impl Server {
         items(&reply)
     }
 
+    /// A request to the event server. It gets the app's key unless `path` has an `accessKey`.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.client.request(method, format!("{}{path}", self.events_url));
+        if path.contains("accessKey=") {
+            request
+        } else {
+            request.query(&[("accessKey", ACCESS_KEY)])
+        }
+    }
+
+    pub fn get(&self, path: &str) -> (u16, Value) {
+        Self::send(self.request(Method::GET, path))
+    }
+
+    pub fn delete(&self, path: &str) -> (u16, Value) {
+        Self::send(self.request(Method::DELETE, path))
+    }
+
+    /// Sends the text as JSON, whether it is or not.
+    pub fn post(&self, path: &str, body: impl ToString) -> (u16, Value) {
+        let request = self.request(Method::POST, path).header("Content-Type", "application/json");
+        Self::send(request.body(body.to_string()))
+    }
+
+    /// Posts to `/reload`, `/stop` or `/train`.
+    pub fn administer(&self, path: &str, key: &str) -> (u16, Value) {
+        Self::send(self.client.post(format!("{}{path}?accessKey={key}", self.queries_url)))
+    }
+
+    /// Waits until the status page names this model.
+    #[track_caller]
+    pub fn await_model(&self, id: &str) {
+        let page = || Self::send(self.client.get(&self.queries_url)).1;
+        eventually("the model serves", || page().as_str().unwrap().contains(id));
+    }
+
+    /// Waits for the process to end by itself, and returns its exit code.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        eventually("the server exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
+    }
+
     /// Sends an event that must be accepted, and returns its id.
     #[track_caller]
     pub fn post_event(&self, event: &Value) -> String {
-        let url = format!("{}/events.json?accessKey={ACCESS_KEY}", self.events_url);
-        let (status, reply) = Self::send(self.client.post(url).json(event));
+        let (status, reply) = self.post("/events.json", event);
         assert_eq!(status, 201, "{reply}");
         reply["eventId"].as_str().unwrap().into()
     }

@@ -1,0 +1,164 @@
+//! `deploy`, `undeploy` and `serve`.
+
+use serde_json::{Value, json};
+
+use crate::shop::{self, assert_refused, await_items, column, serving_model, trainings};
+use crate::support::{ACCESS_KEY, APP, Server, Urec, assert_contains, eventually, usage};
+
+fn port(url: &str) -> &str {
+    url.rsplit(':').next().unwrap()
+}
+
+#[test]
+fn queries_need_no_key_no_content_type_and_no_body() {
+    let urec = shop::trained();
+    let server = urec.deploy();
+    assert!(server.queries_url.starts_with("http://127.0.0.1:"));
+    let url = |path| format!("{}{path}", server.queries_url);
+    let reply = server.client.post(url("/queries.json")).send().unwrap();
+    assert_eq!(reply.headers()["content-type"], "application/json");
+    assert_eq!(reply.text().unwrap(), server.query("{}").1.to_string());
+    let plugins = json!({"plugins": {"outputblockers": {}, "outputsniffers": {}}});
+    assert_eq!(Server::send(server.client.get(url("/plugins.json"))), (200, plugins));
+    assert_refused(server.query(r#"{"num":"3"}"#), 400, &["num"]);
+}
+
+#[test]
+fn deploying_again_replaces_the_server_and_undeploy_stops_it() {
+    let urec = shop::trained();
+    let mut old = urec.deploy();
+    assert_eq!(old.query("{}").0, 200);
+    let mut new = urec.start(&["deploy", "--port", port(&old.queries_url)]);
+    assert_eq!(old.exit_code(), Some(0));
+    assert_eq!(new.recommend(json!({})), ["a", "b", "c"]);
+    urec.ok(&["undeploy", "--port", port(&new.queries_url)]);
+    assert_eq!(new.exit_code(), Some(0));
+}
+
+#[test]
+fn another_homes_server_is_left_alone() {
+    let (urec, other) = (shop::trained(), shop::trained());
+    let server = other.deploy();
+    let port = port(&server.queries_url);
+    assert_contains(&urec.fails(&["deploy", "--port", port]), &["cannot listen", "--port"]);
+    assert_contains(&urec.fails(&["undeploy", "--port", port]), &["no query server"]);
+    assert_eq!(server.query("{}").0, 200);
+}
+
+#[test]
+fn stopping_or_changing_a_server_needs_the_admin_key() {
+    let urec = shop::trained();
+    let mut server = urec.deploy();
+    for path in ["/reload", "/stop", "/train"] {
+        for key in ["", ACCESS_KEY, &urec.admin_key()[1..]] {
+            assert_refused(server.administer(path, key), 401, &["admin.key"]);
+        }
+    }
+    assert_refused(server.administer("/train", &urec.admin_key()), 404, &["urec serve"]);
+    assert_eq!(server.administer("/stop", &urec.admin_key()), (200, json!("Shutting down...")));
+    assert_eq!(server.exit_code(), Some(0));
+}
+
+#[test]
+fn a_chosen_model_serves_until_a_reload() {
+    let urec = shop::trained();
+    let first = serving_model(&urec);
+    urec.import("user,event,item\nu5,buy,d\n");
+    urec.ok(&["train"]);
+    assert_contains(
+        &urec.fails(&["deploy", "--port", "0", "--engine-instance-id", "x"]),
+        &["no model \"x\""],
+    );
+    let server = urec.start(&["deploy", "--port", "0", "--engine-instance-id", &first]);
+    urec.ok(&["train"]);
+    assert_eq!(server.recommend(json!({})), ["a", "b", "c"]);
+    assert_eq!(server.administer("/reload", &urec.admin_key()), (200, json!("Reloading...")));
+    assert_eq!(server.recommend(json!({})), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn feedback_logs_each_prediction_before_the_server_exits() {
+    let urec = shop::trained();
+    assert_contains(
+        &urec.fails(&["deploy", "--port", "0", "--feedback", "--accesskey", "x"]),
+        &["--accesskey"],
+    );
+    let mut server = urec.start(&[
+        "deploy",
+        "--port",
+        "0",
+        "--feedback",
+        "--accesskey",
+        ACCESS_KEY,
+        "--event-server-ip",
+        "127.0.0.1",
+        "--event-server-port",
+        "0",
+    ]);
+    let query = json!({"user": "u3", "num": 1});
+    let reply = server.query(&query).1;
+    server.administer("/stop", &urec.admin_key());
+    assert_eq!(server.exit_code(), Some(0));
+    let logged: Vec<Value> =
+        urec.export().into_iter().filter(|event| event["event"] == "predict").collect();
+    assert_eq!(column(&logged, "entityType"), ["pio_pr"]);
+    let expected =
+        json!({"engineInstanceId": serving_model(&urec), "query": query, "prediction": reply});
+    assert_eq!(logged[0]["properties"], expected);
+}
+
+#[test]
+fn a_deleted_apps_model_stops_serving() {
+    let urec = shop::trained();
+    let server = urec.deploy();
+    urec.ok(&["app", "delete", APP, "-f"]);
+    eventually("queries are refused", || server.query("{}").0 == 503);
+}
+
+#[test]
+fn serve_takes_events_before_any_model_and_trains_on_request() {
+    let urec = Urec::new();
+    urec.configure(shop::params());
+    let server = urec.serve();
+    eventually("the first training fails", || column(&trainings(&urec), "state") == ["failed"]);
+    assert_refused(server.query("{}"), 503, &["no model yet"]);
+    server.post_event(&usage("u", "buy", "a"));
+    assert_eq!(server.administer("/train", &urec.admin_key()).0, 202);
+    eventually("a model serves", || server.query("{}").0 == 200);
+    assert_eq!(server.recommend(json!({})), ["a"]);
+}
+
+#[test]
+fn serve_trains_on_its_schedule() {
+    let urec = shop::trained();
+    let server =
+        urec.start(&["serve", "--port", "0", "--event-port", "0", "--train-every", "300ms"]);
+    for (item, expected) in [("d", &["a", "b", "c", "d"][..]), ("e", &["a", "b", "c", "d", "e"])] {
+        server.post_event(&usage(item, "buy", item));
+        await_items(&server, json!({}), expected);
+    }
+    server.administer("/stop", &urec.admin_key());
+    assert_eq!({ server }.exit_code(), Some(0));
+}
+
+#[test]
+#[cfg(unix)]
+fn sigterm_stops_serve_cleanly_with_idle_connections_and_no_key_was_logged() {
+    let urec = shop::trained();
+    let mut command = urec.command(&["serve", "--port", "0", "--event-port", "0", "--verbose"]);
+    command.stderr(std::fs::File::create(urec.folder().join("log")).unwrap());
+    let mut server = Server::start(command, "serve");
+    server.post_event(&usage("u", "buy", "a"));
+    server.post("/events.json", "{");
+    server.get("/events.json?accessKey=mistyped-key");
+    server.administer("/train", &urec.admin_key());
+    eventually("it has trained", || column(&trainings(&urec), "state") == ["serving", "kept"]);
+    let kill = format!("kill -TERM {}", server.child.id());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    assert_eq!(server.exit_code(), Some(0));
+    let log = std::fs::read_to_string(urec.folder().join("log")).unwrap();
+    assert_contains(&log, &["Training"]);
+    for key in [ACCESS_KEY, "mistyped-key", &urec.admin_key()] {
+        assert!(!log.contains(key), "{log}");
+    }
+}
