@@ -11,7 +11,7 @@ use crate::index::Index;
 use crate::index::embedded::Embedded;
 use crate::query::{History, HistoryNeeds, Query, Request};
 use crate::serving::Reply;
-use crate::store::{EngineId, LogPosition, Training};
+use crate::store::{EngineId, Lock, LogPosition, Training};
 
 /// Serves whichever model the engine's manifest names.
 pub struct Deployment {
@@ -29,6 +29,8 @@ pub struct Served {
     needs: HistoryNeeds,
     /// How far the index has followed the item log.
     position: Mutex<LogPosition>,
+    /// Keeps trainings from removing the model's Elasticsearch index.
+    _hold: Option<Lock>,
 }
 
 impl Deployment {
@@ -124,6 +126,8 @@ impl Deployment {
     fn load(&self, training: Training) -> Result<Served, Error> {
         let manifest =
             training.manifest.clone().ok_or_else(|| Error::NoSuchModel(training.id.to_string()))?;
+        let hold = |_| self.backend.store.home().hold_model(&training.id);
+        let _hold = self.backend.cluster.as_ref().map(hold).transpose()?;
         let index: Box<dyn Index> = match (&self.backend.cluster, &training.remote_index) {
             (None, _) => {
                 Box::new(Embedded::new(self.backend.store.home().read_model(&training.id)?))
@@ -139,7 +143,7 @@ impl Deployment {
         };
         let (needs, position) =
             (HistoryNeeds::of(&manifest.settings), Mutex::new(training.item_position));
-        Ok(Served { training, predictor: Predictor { manifest, index }, needs, position })
+        Ok(Served { training, predictor: Predictor { manifest, index }, needs, position, _hold })
     }
 
     fn catch_up(&self, served: &Served) -> Result<(), Error> {

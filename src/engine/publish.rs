@@ -8,7 +8,7 @@ use crate::base::progress::Progress;
 use crate::config::Settings;
 use crate::index::elasticsearch::{Cluster, Elasticsearch, Layout};
 use crate::model::Model;
-use crate::store::{EngineId, RemoteIndex, Store, Training, TrainingState};
+use crate::store::{self, EngineId, RemoteIndex, Store, Training, TrainingState};
 
 pub fn remote(cluster: &Cluster, name: &str, settings: &Settings) -> Elasticsearch {
     let layout = Layout {
@@ -58,14 +58,18 @@ fn move_alias(backend: &Backend, engine: &EngineId) -> Result<Option<String>, Er
     }))
 }
 
-/// Removes the files and indexes of trainings that failed or were retired.
+/// Removes the files and indexes of trainings that failed or were retired. An index that a server
+/// still queries, because it lags behind or was told to, stays until a later clean-up.
 pub fn clean_up(backend: &Backend) -> Result<(), Error> {
     let store = &backend.store;
     store.remove_retired_models()?;
     let Some(cluster) = &backend.cluster else { return Ok(()) };
+    let is_deleted = |app: &str| matches!(store.app(app), Err(store::Error::NoSuchApp(_)));
     for state in [TrainingState::Failed, TrainingState::Retired] {
         for training in store.trainings_in(state)? {
-            if let Some(index) = &training.remote_index {
+            if let Some(index) = &training.remote_index
+                && (!store.home().is_model_held(&training.id)? || is_deleted(&training.engine.app))
+            {
                 block_on(cluster.delete_index(&index.name))?;
                 store.set_remote_index(&training.id, None)?;
             }

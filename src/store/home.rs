@@ -70,6 +70,22 @@ impl Home {
         Ok(Lock(file))
     }
 
+    /// Marks a model as in use. Any number of processes may do so at once.
+    pub fn hold_model(&self, training: &TrainingId) -> Result<Lock> {
+        let file = self.lock_file(training.as_str())?;
+        file.lock_shared().map_err(Error::at(&self.0))?;
+        Ok(Lock(file))
+    }
+
+    /// Whether anyone [holds](Self::hold_model) this retired model.
+    pub fn is_model_held(&self, training: &TrainingId) -> Result<bool> {
+        let is_held = self.try_lock(training.as_str())?.is_none();
+        if !is_held {
+            let _ = fs::remove_file(self.0.join(LOCKS).join(training.as_str()));
+        }
+        Ok(is_held)
+    }
+
     pub(super) fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.0.join(LOCKS).join(name);
         owner_only().create(true).append(true).open(&path).map_err(Error::at(&path))

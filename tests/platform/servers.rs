@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::shop::{self, assert_refused, await_items, column, serving_model, trainings};
+use crate::shop::{
+    self, assert_refused, await_items, column, on_both_indexes, serving_model, trainings,
+};
 use crate::support::{ACCESS_KEY, APP, Server, Urec, assert_contains, eventually, usage};
 
 fn port(url: &str) -> &str {
@@ -59,10 +61,11 @@ fn stopping_or_changing_a_server_needs_the_admin_key() {
     assert_eq!(server.exit_code(), Some(0));
 }
 
-#[test]
-fn a_chosen_model_serves_until_a_reload() {
-    let urec = shop::trained();
-    let first = serving_model(&urec);
+on_both_indexes!(a_chosen_model_serves_until_a_reload);
+
+fn a_chosen_model_serves_until_a_reload(urec: &Urec) {
+    shop::train(urec);
+    let first = serving_model(urec);
     urec.import("user,event,item\nu5,buy,d\n");
     urec.ok(&["train"]);
     assert_contains(
@@ -70,10 +73,14 @@ fn a_chosen_model_serves_until_a_reload() {
         &["no model \"x\""],
     );
     let server = urec.start(&["deploy", "--port", "0", "--engine-instance-id", &first]);
-    urec.ok(&["train"]);
+    while trainings(urec).last().unwrap()["state"] != "retired" {
+        urec.ok(&["train"]);
+    }
     assert_eq!(server.recommend(json!({})), ["a", "b", "c"]);
     assert_eq!(server.administer("/reload", &urec.admin_key()), (200, json!("Reloading...")));
     assert_eq!(server.recommend(json!({})), ["a", "b", "c", "d"]);
+    urec.ok(&["train"]);
+    assert_eq!(trainings(urec).last().unwrap()["elasticsearchIndex"], Value::Null);
 }
 
 #[test]
