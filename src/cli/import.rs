@@ -97,6 +97,9 @@ fn print(report: &Report, content: Content) -> Result<()> {
             "Skipped: the app has imported this content already. Pass --again to import it once more."
         );
     };
+    if report.known_files > 0 {
+        say!("Skipped {} that the app has imported already.", counted(report.known_files, "file"))?;
+    }
     if let Some(columns) = &report.columns {
         say!("Columns: {columns}.")?;
     }

@@ -10,6 +10,7 @@ use super::columns::Table;
 use super::{Content, Error, Input, Options, TimeFormat};
 use crate::base::limits::LINE_BYTES;
 use crate::base::time::Millis;
+use crate::store::Fingerprint;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -53,31 +54,26 @@ pub struct Chunks<'a> {
     files: std::vec::IntoIter<Input>,
     open: Option<OpenFile>,
     position: u64,
+    /// Of the open file.
     digest: Xxh3,
+    digests: Vec<u128>,
     last_source: Option<Arc<Source>>,
 }
 
 impl<'a> Chunks<'a> {
     pub fn new(files: Vec<Input>, options: &'a Options, now: Millis) -> Self {
-        // One file read in two ways gives different events.
-        let mut digest = Xxh3::new();
-        digest.update(options.event.as_deref().unwrap_or("").as_bytes());
-        for (role, column) in &options.columns {
-            digest.update(format!("\0{}={column}", role.name()).as_bytes());
-        }
-        if options.content == Content::Catalogue {
-            digest.update(b"\0catalogue");
-            if let TimeFormat::Layout(layout) = &options.time_format {
-                digest.update(layout.as_bytes());
-            }
-        }
-        let files = files.into_iter();
-        Self { options, now, files, open: None, position: 0, digest, last_source: None }
+        let (files, digest, digests) = (files.into_iter(), Xxh3::new(), Vec::new());
+        Self { options, now, files, open: None, position: 0, digest, digests, last_source: None }
     }
 
-    /// The digest of the whole input, once all of it has been handed out.
-    pub fn digest(&self) -> Option<u128> {
-        (self.open.is_none() && self.files.len() == 0).then(|| self.digest.digest128())
+    /// The fingerprint of each file that is not empty, once all the input has been handed out.
+    pub fn fingerprints(&self) -> Option<Vec<Fingerprint>> {
+        let fingerprint = match self.options.content {
+            Content::Events => Fingerprint::Events,
+            Content::Catalogue => Fingerprint::Catalogue,
+        };
+        let is_done = self.open.is_none() && self.files.len() == 0;
+        is_done.then(|| self.digests.iter().copied().map(fingerprint).collect())
     }
 
     /// How the last CSV header was understood.
@@ -122,6 +118,8 @@ impl<'a> Chunks<'a> {
         if !file.is_at_end {
             file.is_at_end = self.read_more(&mut file.text, &mut file.pending, &source.name)?;
             self.open = Some(file);
+        } else if first_line > 1 || !bytes.is_empty() {
+            self.digests.push(self.digest.digest128());
         }
         Ok(Some(Chunk { source, bytes, first_line, first_position }))
     }
@@ -147,6 +145,7 @@ impl<'a> Chunks<'a> {
         let mut text = input
             .open()
             .map_err(|cause| Error::in_file(&name, format!("cannot read it: {cause}")))?;
+        self.digest = start_digest(self.options);
         let mut pending = Vec::new();
         let is_at_end = self.read_more(&mut text, &mut pending, &name)?;
         let header =
@@ -160,6 +159,22 @@ impl<'a> Chunks<'a> {
         self.last_source = Some(source.clone());
         Ok(OpenFile { text, source, pending, line, is_at_end })
     }
+}
+
+/// One file read in two ways gives different events, so the way is part of its digest.
+fn start_digest(options: &Options) -> Xxh3 {
+    let mut digest = Xxh3::new();
+    digest.update(options.event.as_deref().unwrap_or("").as_bytes());
+    for (role, column) in &options.columns {
+        digest.update(format!("\0{}={column}", role.name()).as_bytes());
+    }
+    if options.content == Content::Catalogue {
+        digest.update(b"\0catalogue");
+        if let TimeFormat::Layout(layout) = &options.time_format {
+            digest.update(layout.as_bytes());
+        }
+    }
+    digest
 }
 
 /// The table that starts this text and the offset of its first row, or `None` for JSON lines.

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use self::chunks::Chunks;
 use crate::base::progress::Progress;
 use crate::base::time::now;
-use crate::store::{self, Batch, Fingerprint, Imported, Store, StreamId};
+use crate::store::{self, Batch, Import, Imported, Store, StreamId};
 
 /// Parsed events are written out once they take this much memory.
 const STAGED_BYTES: usize = 1 << 30;
@@ -86,6 +86,8 @@ impl Error {
 pub struct Report {
     /// `None` if the app had imported this content already.
     pub imported: Option<Imported>,
+    /// Files of a folder that were left out, because the app had imported them.
+    pub known_files: usize,
     /// How the columns of a CSV file were understood.
     pub columns: Option<String>,
     pub skipped: Skipped,
@@ -123,27 +125,56 @@ pub fn import(
     options: &Options,
     progress: &Progress,
 ) -> Result<Report, Error> {
-    let mut chunks = Chunks::new(input.files()?, options, now());
+    let mut files = input.files()?;
     let mut import = store.begin_import(stream)?;
-    let mut skipped = Skipped::default();
+    let mut known_files = 0;
+    if files.len() > 1 && !options.again {
+        progress.stage("Looking for new files");
+        known_files = drop_known(&mut files, &import, options)?;
+    }
+    let (mut chunks, mut skipped) = (Chunks::new(files, options, now()), Skipped::default());
     loop {
         progress.counted_stage("Reading events");
         let batches = parse(&mut chunks, options, &mut skipped, progress)?;
-        let Some(digest) = chunks.digest() else {
+        let Some(fingerprints) = chunks.fingerprints() else {
             import.write(&batches, progress)?;
             continue;
         };
-        let fingerprint = match options.content {
-            Content::Events => Fingerprint::Events(digest),
-            Content::Catalogue => Fingerprint::Catalogue(digest),
+        let is_repeat = match fingerprints[..] {
+            [] => known_files > 0,
+            [only] => !options.again && import.is_repeat(only)?,
+            _ => false,
         };
-        if !options.again && import.is_repeat(fingerprint)? {
+        if is_repeat {
             return Ok(Report::default());
         }
         import.write(&batches, progress)?;
-        let imported = Some(import.commit(fingerprint)?);
-        return Ok(Report { imported, columns: chunks.columns(), skipped });
+        let imported = Some(import.commit(&fingerprints)?);
+        return Ok(Report { imported, known_files, columns: chunks.columns(), skipped });
     }
+}
+
+/// Leaves out a folder's files that were imported before, and counts them. This reads each file,
+/// which a lone input, being possibly a pipe, is spared.
+fn drop_known(
+    files: &mut Vec<Input>,
+    import: &Import<'_>,
+    options: &Options,
+) -> Result<usize, Error> {
+    let before = files.len();
+    for file in std::mem::take(files) {
+        if let Input::Path(path) = &file {
+            let mut chunks = Chunks::new(vec![Input::Path(path.clone())], options, 0);
+            while chunks.next()?.is_some() {}
+            if let Some(&[fingerprint]) = chunks.fingerprints().as_deref()
+                && import.is_repeat(fingerprint)?
+            {
+                continue;
+            }
+        }
+        files.push(file);
+    }
+    Ok(before - files.len())
 }
 
 /// Parses on all cores until the input ends or the memory for staging is full.

@@ -4,7 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use urec::base::progress::Progress;
 use urec::event::Event;
-use urec::store::{Batch, Fingerprint, Store};
+use urec::store::{Batch, Import, Store};
 
 use crate::shop::{self, column};
 use crate::support::{APP, Urec, assert_contains, usage};
@@ -56,30 +56,42 @@ fn any_supplied_id_can_be_read_and_deleted_by_its_url() {
     }
 }
 
-#[test]
-fn a_live_event_that_is_also_in_a_running_import_is_kept_once_however_that_ends() {
-    for (is_finished, expected) in [(true, vec!["both", "imported"]), (false, vec!["both"])] {
-        let urec = Urec::new();
-        let (server, store) = (urec.event_server(), Store::open(&urec.home()).unwrap());
-        let mut import = store.begin_import(store.app(APP).unwrap().stream).unwrap();
-        let mut batch = Batch::default();
-        for (position, id) in (0..).zip(["both", "imported"]) {
-            batch.push(&Event::from_json(&with_id(id, "a").to_string(), 0).unwrap(), position);
-        }
-        import.write(&[batch], &Progress::hidden()).unwrap();
-        assert_eq!(server.get("/events/both.json").0, 404);
-        server.post_event(&with_id("both", "a"));
-        assert_eq!(column(&urec.export(), "eventId"), ["both"]);
-        if is_finished {
-            import.commit(Fingerprint::Events(0)).unwrap();
-        } else {
-            drop(import);
-        }
-        let mut stored = column(&urec.export(), "eventId");
-        stored.sort();
-        assert_eq!(stored, expected);
-        assert_eq!(server.get("/events/both.json").0, 200);
+/// An import that has written the events "both" and "imported", and has not revealed them.
+fn running_import(store: &Store) -> Import<'_> {
+    let mut import = store.begin_import(store.app(APP).unwrap().stream).unwrap();
+    let mut batch = Batch::default();
+    for (position, id) in (0..).zip(["both", "imported"]) {
+        batch.push(&Event::from_json(&with_id(id, "a").to_string(), 0).unwrap(), position);
     }
+    import.write(&[batch], &Progress::hidden()).unwrap();
+    import
+}
+
+#[test]
+fn a_live_event_that_is_also_in_a_running_import_counts_once() {
+    let urec = Urec::new();
+    let (server, store) = (urec.event_server(), Store::open(&urec.home()).unwrap());
+    let import = running_import(&store);
+    assert_eq!(server.get("/events/both.json").0, 404);
+    server.post_event(&with_id("both", "a"));
+    assert_eq!(column(&urec.export(), "eventId"), ["both"]);
+    import.commit(&[]).unwrap();
+    assert_eq!(column(&urec.export(), "eventId"), ["imported", "both"]);
+}
+
+#[test]
+fn a_live_event_outlasts_its_copy_in_a_killed_import() {
+    let urec = Urec::new();
+    let (server, store) = (urec.event_server(), Store::open(&urec.home()).unwrap());
+    // A backup taken now holds just what a kill would leave.
+    let import = running_import(&store);
+    urec.ok(&["backup", "--output", "backup"]);
+    drop(import);
+    urec.ok(&["restore", "--input", "backup", "--force"]);
+    server.post_event(&with_id("both", "a"));
+    urec.import_events(&[with_id("later", "b")]);
+    assert_eq!(column(&urec.export(), "eventId"), ["both", "later"]);
+    assert_eq!(server.get("/events/imported.json").0, 404);
 }
 
 #[test]

@@ -53,6 +53,21 @@ fn a_folder_is_imported_whole_or_not_at_all() {
 }
 
 #[test]
+fn only_the_new_files_of_a_folder_are_imported() {
+    let urec = Urec::new();
+    std::fs::create_dir(urec.folder().join("logs")).unwrap();
+    let log = |item| format!("user,event,item\nu,buy,{item}\n");
+    urec.import(log("a"));
+    urec.write("logs/empty.csv", "");
+    for item in ["a", "b", "c"] {
+        urec.write(&format!("logs/{item}.csv"), log(item));
+        assert_contains(&urec.ok(&arguments("logs", &[])), &["Skipped", "already"]);
+    }
+    assert_contains(&urec.import(log("c")), &["Skipped"]);
+    assert_eq!(column(&urec.export(), "targetEntityId"), ["a", "b", "c"]);
+}
+
+#[test]
 fn a_bad_line_stores_nothing_unless_bad_lines_are_skipped() {
     let json = format!("{0}\n\n\n{1}\n{0}\n{{\n", usage("u", "buy", "a"), usage("", "buy", "a"));
     let csv = "Title\nuser,event,item\nu,buy,a\n,buy,a\nu,buy,a\nu\n";

@@ -196,7 +196,7 @@ impl Import<'_> {
     }
 
     /// Reveals all that was written, durably.
-    pub fn commit(mut self, fingerprint: Fingerprint) -> Result<Imported> {
+    pub fn commit(mut self, files: &[Fingerprint]) -> Result<Imported> {
         self.store.database.write(|db| {
             if self.has_hidden_rows {
                 check_still_hidden(db, self.stream, self.number)?;
@@ -204,12 +204,14 @@ impl Import<'_> {
             }
             // An input of which every line was skipped must not block a second try.
             if self.imported.events == 0 {
-                return Ok(0);
+                return Ok(());
             }
             item_log::append(db, self.stream, &self.changed_items)?;
             let position = item_log::end(db, self.stream)?.0;
             let sql = "INSERT OR REPLACE INTO imported_files VALUES (?, ?, ?)";
-            execute(db, sql, (self.stream, fingerprint.digest(), position))
+            files.iter().try_for_each(|file| {
+                execute(db, sql, (self.stream, file.digest(), position)).map(drop)
+            })
         })?;
         self.has_hidden_rows = false;
         Ok(Imported { events: self.imported.events - self.imported.repeats, ..self.imported })
