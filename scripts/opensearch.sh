@@ -51,10 +51,10 @@ YAML
   fi
   env --chdir "$node" OPENSEARCH_JAVA_HOME="$prefix/lib/jvm" OPENSEARCH_PATH_CONF="$node/config" \
     OPENSEARCH_JAVA_OPTS="-Xms1g -Xmx1g" nohup "${server[@]}" </dev/null >"$node/console.log" 2>&1 &
-  echo $! >"$node/pid"
+  local pid=$! deadline=$((SECONDS + patience))
+  echo "$pid" >"$node/pid"
 
-  local deadline=$((SECONDS + patience))
-  while is_running && ((SECONDS < deadline)); do
+  while kill -0 "$pid" 2>/dev/null && ((SECONDS < deadline)); do
     if [[ -s $node/logs/http.ports ]]; then
       url=http://$(head -n 1 "$node/logs/http.ports")
       curl --silent --fail --noproxy '*' --output /dev/null \
@@ -74,10 +74,11 @@ is_running() {
 # The data is thrown away, so there is nothing to shut down gently.
 remove() {
   if is_running; then
-    local pid=$(($(<"$node/pid")))
+    local pid
+    pid=$(<"$node/pid")
     disown -a
     kill -KILL "$pid"
-    while is_running; do sleep 0.1; done
+    timeout 10 tail --pid "$pid" --sleep-interval 0.1 --follow /dev/null || true
   fi
   rm -rf "$node"
 }
