@@ -12,7 +12,6 @@ use super::Context;
 use super::context::SparkArguments;
 use super::output::Parts;
 use crate::base::limits::BODY_BYTES;
-use crate::base::progress::Progress;
 use crate::base::text::decoded;
 use crate::engine::{Deployment, block_on};
 use crate::query::Query;
@@ -50,7 +49,7 @@ impl BatchPredict {
         let mut queries = Queries::open(&self.input)?;
         let mut parts = Parts::create(&self.output)?;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-        let progress = Progress::on_terminal();
+        let progress = parts.progress();
         progress.counted_stage("Answering queries");
         while let block @ [_, ..] = &queries.next_block()?[..] {
             let lines: Vec<_> = pool

@@ -40,7 +40,9 @@ impl Export {
         let store = context.store()?;
         let (stream, Format::Json) = (self.stream.find(&store)?, self.format);
         let mut parts = Parts::create(&self.output)?;
-        let count = store.export(stream, |lines| parts.write(lines), &Progress::on_terminal())?;
+        let progress = parts.progress();
+        let count = store.export(stream, |lines| parts.write(lines), &progress)?;
+        drop(progress);
         parts.finish()?;
         tracing::info!("Exported {}.", counted(count, "event"));
         Ok(())

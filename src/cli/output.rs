@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
@@ -13,6 +13,8 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
+
+use crate::base::progress::Progress;
 
 /// Prints a line of a command's result. Unlike `println!`, it returns an error.
 macro_rules! say {
@@ -45,6 +47,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         mut out: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
+        if io::stderr().is_terminal() {
+            // Erases the progress line, which is then drawn again below.
+            write!(out, "\r\x1b[K")?;
+        }
         write!(out, "[{}] ", event.metadata().level())?;
         context.format_fields(out.by_ref(), event)?;
         writeln!(out)
@@ -108,6 +114,11 @@ impl Parts {
             Ok(Self { lines: BufWriter::new(Box::new(part)), folder: Some((draft, path.into())) })
         };
         create().with_context(|| format!("cannot create {}", path.display()))
+    }
+
+    /// Hidden for standard output, whose lines often end up on the same terminal.
+    pub fn progress(&self) -> Progress {
+        if self.folder.is_some() { Progress::on_terminal() } else { Progress::hidden() }
     }
 
     pub fn write(&mut self, lines: &[u8]) -> Result<()> {
