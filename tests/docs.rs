@@ -1,6 +1,7 @@
 //! The `json`, `jsonl` and `csv` examples in the docs work as they are written.
 
-pub mod support;
+#[allow(unused_imports, reason = "these tests use a part of it")]
+mod support;
 
 use std::path::{Path, PathBuf};
 
