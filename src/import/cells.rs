@@ -57,7 +57,7 @@ impl TimeFormat {
             Self::Unambiguous => Time::parse_iso(text).or_else(|| plain_time(text)),
             Self::EpochSeconds => epoch(text, 1.0),
             Self::EpochMillis => epoch(text, 1e3),
-            Self::Layout(layout) => Time::parse_layout(text, layout),
+            Self::Layout(layout) => in_layout(text, layout),
         };
         time.ok_or_else(|| self.explain(text))
     }
@@ -65,7 +65,7 @@ impl TimeFormat {
     /// A property's date in the form that date rules read, if it fits the layout that was given.
     pub(super) fn property_date(&self, text: &str) -> Option<Value> {
         let Self::Layout(layout) = self else { return None };
-        Some(Time::parse_layout(text, layout)?.to_string().into())
+        Some(in_layout(text, layout)?.to_string().into())
     }
 
     fn explain(&self, text: &str) -> String {
@@ -80,6 +80,9 @@ impl TimeFormat {
             }
             Self::Unambiguous => {
                 "is not a time like 2026-03-05 10:20; --time-format takes other layouts"
+            }
+            Self::Layout(_) => {
+                "does not fit --time-format, where %Y is a year of four digits and %y of two"
             }
             _ => "does not fit --time-format",
         };
@@ -122,11 +125,14 @@ fn plain_time(text: &str) -> Option<Time> {
             .find(|unit| PLAUSIBLE_SECONDS.contains(&(number / unit)))?;
         return epoch(text, unit);
     }
-    let layouts =
+    let mut layouts =
         DATE_LAYOUTS.iter().flat_map(|date| CLOCK_LAYOUTS.map(|clock| format!("{date}{clock}")));
-    // `%Y` would also take a year of two digits, as one in the first century.
-    let has_full_year = |time: &Time| time.millis > -30_000_000_000_000;
-    layouts.filter_map(|layout| Time::parse_layout(text, &layout)).find(has_full_year)
+    layouts.find_map(|layout| in_layout(text, &layout))
+}
+
+/// `%Y` would also take a year of two digits, as one in the first century.
+fn in_layout(text: &str, layout: &str) -> Option<Time> {
+    Time::parse_layout(text, layout).filter(|time| time.millis > -30_000_000_000_000)
 }
 
 /// An id or an event name. It stays text: `007` is not `7`.

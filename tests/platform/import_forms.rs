@@ -86,6 +86,14 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
 }
 
 #[test]
+fn a_year_of_two_digits_is_not_taken_for_the_first_century() {
+    let text = with_times("3/14/26 10:20", "3/15/26 0:00");
+    let refusal = import(&Urec::new(), &text, &["--time-format", "%m/%d/%Y %R"]).failure();
+    assert_contains(&refusal, &["line 2", "%y"]);
+    assert_eq!(events_of(text, &["--time-format", "%m/%d/%y %R"]), events_of(CLEAN, &[]));
+}
+
+#[test]
 fn a_file_that_cannot_be_read_says_why() {
     let urec = Urec::new();
     for (bytes, cause) in [
