@@ -11,7 +11,7 @@ use crate::index::Index;
 use crate::index::embedded::Embedded;
 use crate::query::{History, HistoryNeeds, Query, Request};
 use crate::serving::Reply;
-use crate::store::{EngineId, Lock, LogPosition, Training};
+use crate::store::{self, EngineId, Lock, LogPosition, Training};
 
 /// Serves whichever model the engine's manifest names.
 pub struct Deployment {
@@ -59,7 +59,13 @@ impl Deployment {
 
     /// The model that answers queries now.
     pub fn served(&self) -> Result<Arc<Served>, Error> {
-        self.current.load_full().ok_or_else(|| Error::NotTrained(self.engine.clone()))
+        if let Some(served) = self.current.load_full() {
+            return Ok(served);
+        }
+        Err(match self.backend.store.serving(&self.engine)? {
+            Some(training) => Error::NotLoaded(training.id),
+            None => Error::NotTrained(self.engine.clone()),
+        })
     }
 
     /// Answers a query, reading its user's history from the store.
@@ -91,6 +97,7 @@ impl Deployment {
     /// Queries go on meanwhile. This blocks, so async code must not call it.
     pub fn follow_manifest(&self) -> Result<bool, Error> {
         let pinned = self.pinned.lock();
+        self.unload_if_orphaned()?;
         let loaded = self.current.load_full().map(|served| served.training.id.clone());
         let store = &self.backend.store;
         let wanted = match pinned.as_deref() {
@@ -102,12 +109,9 @@ impl Deployment {
                     .find(|model| model.id.as_str() == id)
                     .ok_or_else(|| Error::NoSuchModel(id.into()))?
             }
-            None => store.serving(&self.engine)?.ok_or_else(|| {
-                // After a deletion of the app or a restore, the loaded model's stream is gone or
-                // belongs to another app.
-                self.current.store(None);
-                Error::NotTrained(self.engine.clone())
-            })?,
+            None => store
+                .serving(&self.engine)?
+                .ok_or_else(|| Error::NotTrained(self.engine.clone()))?,
         };
         if loaded.as_ref() == Some(&wanted.id) {
             return Ok(false);
@@ -121,6 +125,18 @@ impl Deployment {
     /// Applies the item changes that the serving model has not seen. This blocks, too.
     pub fn follow_items(&self) -> Result<(), Error> {
         self.current.load_full().map_or(Ok(()), |served| self.catch_up(&served))
+    }
+
+    /// After a deletion of the app or a restore, a model's stream may be gone or another app's.
+    fn unload_if_orphaned(&self) -> Result<(), Error> {
+        let stream = match self.backend.store.app(&self.engine.app) {
+            Err(store::Error::NoSuchApp(_)) => None,
+            found => Some(found?.stream),
+        };
+        if self.current.load_full().is_some_and(|served| Some(served.training.stream) != stream) {
+            self.current.store(None);
+        }
+        Ok(())
     }
 
     fn load(&self, training: Training) -> Result<Served, Error> {

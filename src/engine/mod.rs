@@ -47,6 +47,8 @@ pub enum Error {
         quoted(&.0.index_name), quoted(&.0.app)
     )]
     NotTrained(EngineId),
+    #[error("the model {0} is not loaded yet; if that lasts, the server's log says why")]
+    NotLoaded(TrainingId),
     #[error("the app {} has no {} events to learn from: {advice}", quoted(app), quoted(event))]
     NoPrimaryEvents { app: String, event: String, advice: String },
     #[error(

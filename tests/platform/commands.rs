@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use serde_json::json;
-use urec::store::{EngineId, Store};
+use urec::store::Store;
 
 use crate::shop::{self, column, serving_model, trainings};
 use crate::support::{ACCESS_KEY, APP, Urec, assert_contains, items, parse_lines};
@@ -197,8 +197,7 @@ fn trainings_of_one_engine_wait_for_each_other() {
     use std::io::{BufRead, BufReader};
     let urec = shop::trained();
     let store = Store::open(&urec.home()).unwrap();
-    let lock =
-        store.lock_engine(&EngineId { app: APP.into(), index_name: urec.index_name() }).unwrap();
+    let lock = store.lock_engine(&shop::engine(&urec)).unwrap();
     let waiting = [(); 3].map(|()| {
         let mut child =
             urec.command(&["train"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();

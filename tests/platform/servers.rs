@@ -1,6 +1,7 @@
 //! `deploy`, `undeploy` and `serve`.
 
 use serde_json::{Value, json};
+use urec::store::Store;
 
 use crate::shop::{
     self, assert_refused, await_items, column, on_both_indexes, serving_model, trainings,
@@ -117,9 +118,24 @@ fn feedback_logs_each_prediction_before_the_server_exits() {
 #[test]
 fn a_deleted_apps_model_stops_serving() {
     let urec = shop::trained();
-    let server = urec.deploy();
+    let pinned =
+        urec.start(&["deploy", "--port", "0", "--engine-instance-id", &serving_model(&urec)]);
+    let servers = [urec.deploy(), pinned];
     urec.ok(&["app", "delete", APP, "-f"]);
-    eventually("queries are refused", || server.query("{}").0 == 503);
+    eventually("queries are refused", || servers.iter().all(|server| server.query("{}").0 == 503));
+}
+
+#[test]
+fn serve_takes_events_while_its_model_cannot_be_loaded_and_trains_a_new_one() {
+    let urec = shop::trained();
+    urec.write(&format!("home/models/{}.model", serving_model(&urec)), "damaged");
+    let store = Store::open(&urec.home()).unwrap();
+    let no_training = store.lock_engine(&shop::engine(&urec)).unwrap();
+    let server = urec.serve();
+    server.post_event(&usage("u", "buy", "a"));
+    assert_refused(server.query("{}"), 503, &["not loaded", "log"]);
+    drop(no_training);
+    eventually("a model serves", || server.query("{}").0 == 200);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! A tiny shop, and ways to look at what a home holds.
 
 use serde_json::{Value, json};
+use urec::store::EngineId;
 
-use crate::support::{Server, Urec, eventually};
+use crate::support::{APP, Server, Urec, eventually};
 
 /// By popularity the items are a, b, c. Buyers of a go on to b.
 pub const LOG: &str =
@@ -15,6 +16,10 @@ pub fn params() -> Value {
 pub fn train(urec: &Urec) {
     urec.import(LOG);
     urec.train(params());
+}
+
+pub fn engine(urec: &Urec) -> EngineId {
+    EngineId { app: APP.into(), index_name: urec.index_name() }
 }
 
 /// The engine's trainings, newest first.
