@@ -11,6 +11,7 @@ on_both_indexes!(
     the_correlator_caps_keep_the_highest_ratios,
     min_llr_drops_weak_correlators,
     a_query_uses_only_the_newest_events_but_blacklists_all,
+    events_are_ordered_by_time_and_then_by_arrival,
     blacklist_events_choose_what_is_excluded,
     query_defaults_apply_until_a_query_overrides_them,
     light_users_count_in_rankings_but_not_in_cross_occurrence,
@@ -94,6 +95,19 @@ fn a_query_uses_only_the_newest_events_but_blacklists_all(urec: Urec) {
         );
         urec.ok(&["erase", "--app", "shop", "--user", user]);
     }
+}
+
+fn events_are_ordered_by_time_and_then_by_arrival(urec: Urec) {
+    urec.train_shop(json!({"maxQueryEvents": 1}));
+    let after_viewing = |day: u32, pages: &[&str]| {
+        let view =
+            |page: &&str| at(&format!("2024-01-{day}T00:00:00Z"), usage("new", "view", page));
+        urec.import_events(&pages.iter().map(view).collect::<Vec<_>>());
+        urec.scored(json!({"user": "new", "num": 1}))
+    };
+    assert_eq!(after_viewing(20, &["trail-map", "tea-guide"]), ["kettle"]);
+    assert_eq!(after_viewing(20, &["trail-map"]), ["tent"]);
+    assert_eq!(after_viewing(10, &["tea-guide"]), ["tent"]);
 }
 
 fn blacklist_events_choose_what_is_excluded(urec: Urec) {
