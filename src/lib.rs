@@ -10,6 +10,7 @@ pub mod cli;
 pub mod config;
 pub mod data_source;
 pub mod engine;
+pub mod eval;
 pub mod event;
 pub mod import;
 pub mod index;

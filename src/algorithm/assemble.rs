@@ -11,7 +11,7 @@ use crate::model::{Code, Dictionary, Item, Model, Weight};
 impl Corpus<'_> {
     /// By code: whether it is a target of the primary event.
     fn primary_targets(&self) -> Vec<bool> {
-        let mut is_target = vec![false; self.data.dictionary.len()];
+        let mut is_target = vec![false; self.dictionary.len()];
         let primary = self.log.events().iter().filter(|event| event.is_primary());
         primary.for_each(|event| is_target[event.target as usize] = true);
         is_target
@@ -26,22 +26,17 @@ impl Corpus<'_> {
             Listing::Unlisted if has_events => Some(Item { has_events, ..Item::default() }),
             Listing::Unlisted | Listing::Deleted => None,
         };
-        self.data.listings.iter().zip(self.primary_targets()).map(item).collect()
+        self.listings.iter().zip(self.primary_targets()).map(item).collect()
     }
 
     /// Gives the items their ranks. Their priors must be set.
     pub(super) fn rank(&self, items: &mut [Option<Item>]) {
-        let counted = EventRanks::count(
-            self.log,
-            &self.data.event_names,
-            items.len(),
-            self.settings,
-            self.now,
-        );
+        let counted =
+            EventRanks::count(self.log, self.event_names, items.len(), self.settings, self.now);
         items.par_iter_mut().enumerate().for_each(|(code, item)| {
             if let Some(item) = item {
                 item.ranks = counted.of(code as Code, self.settings);
-                rankings::refresh(self.data.dictionary.id(code as Code), item, self.settings);
+                rankings::refresh(self.dictionary.id(code as Code), item, self.settings);
             }
         });
     }

@@ -1,10 +1,36 @@
-//! The Universal Recommender's weights.
+//! The Universal Recommender's weighting.
 
-use crate::model::Weight;
+use super::cross_occurrence::{Associations, Kernel, Selection};
+use crate::base::progress::Progress;
+use crate::config::Settings;
 use crate::model::matrix::{Matrix, column_counts};
+use crate::model::{Item, Weight};
+use crate::preparator::Prepared;
+
+/// Each indicator's lists.
+pub fn signals(
+    prepared: &Prepared,
+    items: &[Option<Item>],
+    settings: &Settings,
+    progress: &Progress,
+) -> Vec<Matrix<Weight>> {
+    progress.measured_stage("Finding correlators", items.len() * prepared.matrices.len());
+    let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
+    let kernel = Kernel::new(&prepared.matrices[0]);
+    let signal = |number: usize| {
+        let selection = Selection {
+            max_correlators: settings.indicators[number].max_correlators,
+            min_llr: settings.indicators[number].min_llr,
+            associations: Associations::Any,
+            skip_diagonal: number == 0,
+        };
+        weigh(kernel.correlators(&prepared.matrices[number], &wanted, selection, progress))
+    };
+    (0..settings.indicators.len()).map(signal).collect()
+}
 
 /// Each correlator weighs what BM25 gives its term: the rarer among the lists, the more.
-pub fn weigh(correlators: Matrix<u32>) -> Matrix<Weight> {
+fn weigh(correlators: Matrix<u32>) -> Matrix<Weight> {
     let lists = correlators.outer_iterator().filter(|list| list.nnz() > 0).count() as f64;
     let idf = |holders: u32| {
         let holders = f64::from(holders);

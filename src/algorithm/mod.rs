@@ -1,88 +1,97 @@
 //! The Algorithm stage: from prepared matrices to a model. No I/O, and no clock.
 
+pub mod accuracy;
 mod assemble;
 mod classic;
 pub mod cross_occurrence;
+mod learned;
 pub mod rankings;
 
 use self::assemble::{Signals, assemble};
-use self::cross_occurrence::{Associations, Kernel, Selection};
+pub use self::learned::{Learning, Validation};
 use crate::base::progress::Progress;
 use crate::base::time::Millis;
 use crate::config::{Settings, Weighting};
-use crate::data_source::{Log, TrainingData};
-use crate::model::matrix::{build_rows, column_counts, row};
-use crate::model::{Model, Weight};
+use crate::data_source::{Listing, Log, TrainingData};
+use crate::model::{Blend, Dictionary, Model};
 use crate::preparator::Prepared;
 
-/// What a model is learned from.
+/// What a model is learned from: [`TrainingData`], or a part of it.
 #[derive(Clone, Copy)]
 pub struct Corpus<'a> {
-    pub data: &'a TrainingData,
-    /// The data's log, or the part of it that is not held out.
+    pub dictionary: &'a Dictionary,
+    pub listings: &'a [Listing],
+    pub event_names: &'a [String],
     pub log: &'a Log,
     pub settings: &'a Settings,
     /// Where the rankings' windows end.
     pub now: Millis,
 }
 
-impl Corpus<'_> {
-    /// Learns a model. The same events and settings give the same one at any thread count.
-    pub fn train(&self, prepared: &Prepared, progress: &Progress) -> Model {
-        let mut items = self.items();
-        let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
-        let kernel = Kernel::new(&prepared.matrices[0]);
-        progress.measured_stage("Finding correlators", items.len() * prepared.matrices.len());
-        let mut matrices = Vec::new();
-        for (position, (indicator, secondary)) in
-            self.settings.indicators.iter().zip(&prepared.matrices).enumerate()
-        {
-            let selection = Selection {
-                max_correlators: indicator.max_correlators,
-                min_llr: indicator.min_llr,
-                associations: match self.settings.weighting {
-                    Weighting::Classic => Associations::Any,
-                    Weighting::Learned => Associations::Positive,
-                },
-                skip_diagonal: position == 0,
-            };
-            let correlators = kernel.correlators(secondary, &wanted, selection, progress);
-            matrices.push(match self.settings.weighting {
-                Weighting::Classic => classic::weigh(correlators),
-                Weighting::Learned => {
-                    let totals = column_counts(secondary);
-                    build_rows(
-                        correlators.shape(),
-                        || (),
-                        |(), item, rows| {
-                            let (terms, counts) = row(&correlators, item);
-                            let users = kernel.users_of(item).len() as f32;
-                            let cosine = |(&term, &together): (&u32, &u32)| {
-                                (
-                                    term,
-                                    Weight::new(
-                                        together as f32
-                                            / ((users * totals[term as usize] as f32).sqrt() + 5.0),
-                                    ),
-                                )
-                            };
-                            rows.push(terms.iter().zip(counts).map(cosine));
-                        },
-                    )
-                }
-            });
-        }
-        progress.stage("Ranking items");
-        self.rank(&mut items);
-        let dictionary = &self.data.dictionary;
-        assemble(dictionary, items, Signals { dictionary, matrices })
+/// A model, with what was learned on the way.
+pub struct Trained {
+    pub model: Model,
+    /// `None` under classic weighting.
+    pub blend: Option<Blend>,
+    /// `None` unless this training had a blend to learn.
+    pub learning: Option<Learning>,
+}
+
+impl Trained {
+    /// No items and no correlators.
+    pub fn untrained(settings: &Settings) -> Self {
+        let indicators = settings.indicators.len();
+        let blend =
+            (settings.weighting == Weighting::Learned).then(|| learned::fixed_blend(indicators));
+        Self { model: Model::from_documents(&[], indicators), blend, learning: None }
+    }
+}
+
+impl<'a> Corpus<'a> {
+    /// All of the data.
+    pub fn new(data: &'a TrainingData, settings: &'a Settings, now: Millis) -> Self {
+        let TrainingData { dictionary, listings, event_names, log, .. } = data;
+        Self { dictionary, listings, event_names, log, settings, now }
     }
 
-    /// A model with the correlators of `previous`, and today's items, properties and ranks.
-    pub fn rerank(&self, previous: Model) -> Model {
+    /// Learns a model. The same events and settings give the same one at any thread count.
+    pub fn train(self, prepared: &Prepared, progress: &Progress) -> Trained {
         let mut items = self.items();
+        let (matrices, blend, learning) = match self.settings.weighting {
+            Weighting::Classic => {
+                (classic::signals(prepared, &items, self.settings, progress), None, None)
+            }
+            Weighting::Learned => {
+                let (mut blend, learning) = learned::learn(self, progress);
+                (
+                    learned::apply(self, prepared, &mut blend, &mut items, progress),
+                    Some(blend),
+                    Some(learning),
+                )
+            }
+        };
+        progress.stage("Ranking items");
         self.rank(&mut items);
-        let signals = Signals { dictionary: &previous.dictionary, matrices: previous.signals };
-        assemble(&self.data.dictionary, items, signals)
+        Trained {
+            model: assemble(
+                self.dictionary,
+                items,
+                Signals { dictionary: self.dictionary, matrices },
+            ),
+            blend,
+            learning,
+        }
+    }
+
+    /// Keeps the correlators and the blend of `previous`, with today's items, properties, priors
+    /// and ranks.
+    pub fn rerank(self, previous: Trained) -> Trained {
+        let (mut items, Trained { model, mut blend, .. }) = (self.items(), previous);
+        if let Some(blend) = &mut blend {
+            learned::set_priors(self, blend, &mut items);
+        }
+        self.rank(&mut items);
+        let signals = Signals { dictionary: &model.dictionary, matrices: model.signals };
+        Trained { model: assemble(self.dictionary, items, signals), blend, learning: None }
     }
 }

@@ -5,6 +5,7 @@ mod batch;
 mod context;
 mod data;
 mod demo;
+mod eval;
 mod import;
 mod models;
 mod output;
@@ -50,6 +51,8 @@ enum Command {
     Build(models::Build),
     /// Train a model and make it the serving one
     Train(models::Train),
+    /// Measure the engine on held-out events, beside popularity and classic weighting
+    Eval(eval::Eval),
     /// List the engine's trainings
     Models(models::Models),
     /// Serve the previous model again
@@ -90,6 +93,7 @@ impl Command {
             Self::Export(command) => command.run(context),
             Self::Build(command) => command.run(context),
             Self::Train(command) => command.run(context),
+            Self::Eval(command) => command.run(context),
             Self::Models(command) => command.run(context),
             Self::Rollback(command) => command.run(context),
             Self::Deploy(command) => command.run(context),

@@ -150,6 +150,20 @@ impl Settings {
         resolve::resolve(raw::parse(text)?)
     }
 
+    /// The same engine under classic weighting. Defaults that depend on the weighting follow.
+    pub fn as_classic(&self) -> Self {
+        let mut classic =
+            Self { weighting: Weighting::Classic, ranks_by_prior: false, ..self.clone() };
+        for indicator in
+            classic.indicators.iter_mut().filter(|_| self.weighting == Weighting::Learned)
+        {
+            if indicator.max_correlators == resolve::LEARNED_CORRELATORS {
+                indicator.max_correlators = resolve::CLASSIC_CORRELATORS;
+            }
+        }
+        classic
+    }
+
     /// The event to predict.
     pub fn primary(&self) -> &Indicator {
         &self.indicators[0]

@@ -15,8 +15,8 @@ use crate::event::{check_text, is_property_event};
 const PARAMS: &str = "algorithms[0].params";
 const SOURCE: &str = "datasource.params";
 
-const CLASSIC_CORRELATORS: usize = 50;
-const LEARNED_CORRELATORS: usize = 100;
+pub const CLASSIC_CORRELATORS: usize = 50;
+pub const LEARNED_CORRELATORS: usize = 100;
 const ITEMS_PER_USER: usize = 500;
 const QUERY_EVENTS: usize = 100;
 const NUM: usize = 20;

@@ -31,6 +31,11 @@ pub struct Log {
 }
 
 impl Log {
+    /// An empty log with room for this many events.
+    pub fn with_capacity(events: usize) -> Self {
+        Self { ends: Vec::new(), events: Vec::with_capacity(events) }
+    }
+
     /// Adds a user, unless they have no events.
     pub fn push_user(&mut self, events: impl IntoIterator<Item = Interaction>) {
         let before = self.events.len();
@@ -66,14 +71,20 @@ impl Log {
         &self.events
     }
 
+    /// A sample of the users. The store orders them by a hash, so it is a fair one.
+    pub fn every_nth_user(&self, n: usize) -> Self {
+        let mut sample = Self::default();
+        self.users().step_by(n).for_each(|events| sample.push_user(events.iter().copied()));
+        sample
+    }
+
     /// Replaces each target `t` with `codes[t]`.
     pub(super) fn recode(&mut self, codes: &[Code]) {
         self.events.iter_mut().for_each(|event| event.target = codes[event.target as usize]);
     }
 
     pub(super) fn concat(parts: Vec<Self>) -> Self {
-        let events = Vec::with_capacity(parts.iter().map(|part| part.events.len()).sum());
-        let mut all = Self { ends: Vec::new(), events };
+        let mut all = Self::with_capacity(parts.iter().map(|part| part.events.len()).sum());
         for part in parts {
             let offset = all.events.len();
             all.ends.extend(part.ends.iter().map(|end| end + offset));

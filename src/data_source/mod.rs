@@ -5,6 +5,7 @@ mod log;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use indexmap::IndexSet;
 pub use log::{Interaction, Log};
 use rayon::prelude::*;
 
@@ -20,7 +21,7 @@ use crate::store::{EntityRef, Record, Result, Shard, Store, StreamId};
 pub struct TrainingData {
     /// Every target and item, sorted.
     pub dictionary: Dictionary,
-    /// What an interaction's event number means: the indicators, then what only rankings count.
+    /// What an interaction's event number means: its place in this list.
     pub event_names: Vec<String>,
     pub log: Log,
     /// By code.
@@ -48,18 +49,16 @@ pub struct Unread {
     pub duplicates: usize,
 }
 
-/// Reads one snapshot of the stream. `now` places the event window.
+/// Reads one snapshot of the stream.
 pub fn read(
     store: &Store,
     stream: StreamId,
-    settings: &Settings,
-    now: Millis,
+    selection: Selection,
     progress: &Progress,
 ) -> Result<TrainingData> {
     progress.counted_stage("Reading events");
-    let reader = Reader::new(settings, now);
     let mut threads = store.scan_in_parallel(stream, |state: &mut ThreadState, shard| {
-        let log = reader.read_shard(state, shard)?;
+        let log = selection.read_shard(state, shard)?;
         progress.advance(log.events().len());
         Ok(log)
     })?;
@@ -80,7 +79,7 @@ pub fn read(
     }
     logs.sort_unstable_by_key(|(number, _)| *number);
     let log = Log::concat(logs.into_iter().map(|(_, log)| log).collect());
-    Ok(TrainingData { dictionary, event_names: reader.event_names, log, listings, unread })
+    Ok(TrainingData { dictionary, event_names: selection.event_names, log, listings, unread })
 }
 
 impl Unread {
@@ -102,29 +101,33 @@ struct ThreadState {
     unread: Unread,
 }
 
-struct Reader {
-    event_names: Vec<String>,
+/// Which usage events to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selection {
+    /// Distinct. An event's place here becomes its number.
+    pub event_names: Vec<String>,
     /// Events at or before this are outside the window.
-    cutoff: Millis,
-    remove_duplicates: bool,
+    pub cutoff: Millis,
+    pub remove_duplicates: bool,
 }
 
-impl Reader {
-    fn new(settings: &Settings, now: Millis) -> Self {
-        let mut event_names: Vec<String> = settings.indicator_names().map(String::from).collect();
-        for name in settings
+impl Selection {
+    /// What an engine trains on: its indicators, and then what only its rankings and its blacklist
+    /// name. `now` places the event window.
+    pub fn of(settings: &Settings, now: Millis) -> Self {
+        let ranked = settings
             .rankings
             .iter()
             .filter_map(|r| r.kind.window())
-            .flat_map(|window| &window.events)
-        {
-            if !event_names.contains(name) {
-                event_names.push(name.clone());
-            }
-        }
+            .flat_map(|window| &window.events);
+        let others = ranked.chain(&settings.blacklist_events).map(String::as_str);
+        let event_names: IndexSet<&str> = settings.indicator_names().chain(others).collect();
         let window = settings.event_window;
-        let cutoff = window.duration.map_or(Millis::MIN, |duration| now - duration);
-        Self { event_names, cutoff, remove_duplicates: window.remove_duplicates }
+        Self {
+            event_names: event_names.into_iter().map(String::from).collect(),
+            cutoff: window.duration.map_or(Millis::MIN, |duration| now - duration),
+            remove_duplicates: window.remove_duplicates,
+        }
     }
 
     fn read_shard(&self, state: &mut ThreadState, shard: &Shard) -> Result<Log> {

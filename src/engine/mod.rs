@@ -1,6 +1,7 @@
 //! The DASE pipeline: [`train`] publishes models, and a [`Deployment`] answers from them.
 
 mod deployment;
+mod explain;
 mod follow;
 mod predict;
 mod publish;

@@ -1,11 +1,11 @@
 //! Answering a query from one model.
 
-use super::Error;
+use super::{Error, explain};
 use crate::algorithm::rankings;
 use crate::event::PropertyState;
-use crate::index::Index;
+use crate::index::{Hit, Index};
 use crate::model::{Document, Item, ItemId, PackedProperties};
-use crate::query::{Evidence, History, Request};
+use crate::query::{Evidence, History, Plan, Request};
 use crate::serving::{self, Reply};
 use crate::store::{ItemChanges, Manifest};
 
@@ -22,16 +22,39 @@ impl Predictor {
             Some(id) => self.document(id).await?.filter(|document| !document.item.deleted),
             None => None,
         };
-        let plan = request.plan(Evidence { history, item });
-        let scored = self.index.search(&plan).await?;
-        let backfill = match request.backfill(plan, scored.iter().map(|hit| hit.id.clone())) {
-            Some(plan) => self.index.search(&plan).await?,
-            None => Vec::new(),
+        let (evidence, blend) = (Evidence { history, item }, self.manifest.blend.as_ref());
+        if !request.query.asks_for_reasons() {
+            return Ok(serving::serve(
+                request,
+                self.list(request, request.plan(evidence, blend).plan).await?,
+            ));
+        }
+        let notes = explain::unknowns(request, &evidence);
+        let planned = request.plan(evidence, blend);
+        let mut reply = Reply {
+            notes,
+            ..serving::serve(request, self.list(request, planned.plan.clone()).await?)
         };
-        Ok(serving::serve(request, scored, backfill))
+        Box::pin(self.explain(request, &planned, &mut reply)).await?;
+        Ok(reply)
     }
 
-    async fn document(&self, id: &ItemId) -> Result<Option<Document>, Error> {
+    /// The plan's hits, and then as much backfill as is due, with score 0.
+    pub(super) async fn list(&self, request: &Request<'_>, plan: Plan) -> Result<Vec<Hit>, Error> {
+        let mut list = self.index.search(&plan).await?;
+        if let Some(backfill) = request.backfill(plan, list.iter().map(|hit| hit.id.clone())) {
+            list.extend(
+                self.index
+                    .search(&backfill)
+                    .await?
+                    .into_iter()
+                    .map(|hit| Hit { score: 0.0, ..hit }),
+            );
+        }
+        Ok(list)
+    }
+
+    pub(super) async fn document(&self, id: &ItemId) -> Result<Option<Document>, Error> {
         Ok(self.index.documents(std::slice::from_ref(id)).await?.pop().flatten())
     }
 

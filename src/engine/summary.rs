@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use crate::algorithm::{Learning, Validation};
 use crate::base::text::{counted, grouped, nearest, quoted};
 use crate::config::{RankingKind, Settings};
 use crate::data_source::TrainingData;
@@ -14,6 +15,8 @@ use crate::preparator::{Prepared, qualifies};
 
 /// Unnamed events that are listed one by one.
 const LISTED_EVENTS: usize = 5;
+/// The prior's share of the scores above which lists are hardly personal.
+const MOSTLY: f64 = 0.8;
 
 /// The account of one training. It is stored with the model.
 #[derive(Clone, Debug, Serialize)]
@@ -23,8 +26,11 @@ pub struct Summary {
     pub model: Option<String>,
     pub items: usize,
     pub indicators: Vec<IndicatorSummary>,
+    /// `None` unless the weights were learned.
+    pub hold_out: Option<Validation>,
     /// What was left out, and why.
     pub dropped: Vec<String>,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// Each stage's name and seconds.
     pub stages: Vec<(&'static str, f64)>,
@@ -42,6 +48,8 @@ pub struct IndicatorSummary {
     /// Distinct targets.
     pub items: usize,
     pub correlators: usize,
+    /// Its part of the scores on the hold-out.
+    pub share: Option<f64>,
 }
 
 impl Summary {
@@ -51,7 +59,9 @@ impl Summary {
             model: None,
             items: 0,
             indicators: settings.indicator_names().map(named).collect(),
+            hold_out: None,
             dropped: Vec::new(),
+            notes: Vec::new(),
             warnings: settings.notes.clone(),
             stages: Vec::new(),
             stage_started: Instant::now(),
@@ -73,7 +83,7 @@ impl Summary {
         }
     }
 
-    pub(super) fn describe_data(&mut self, data: &TrainingData, settings: &Settings) {
+    pub(super) fn describe_data(&mut self, data: &TrainingData) {
         let count = self.indicators.len();
         let mut last_user = vec![usize::MAX; count];
         // A bit for each indicator, of which there are at most 100.
@@ -104,13 +114,11 @@ impl Summary {
         let mut unnamed: Vec<_> = unread.unnamed.iter().collect();
         unnamed.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
         for &(name, &count) in unnamed.iter().take(LISTED_EVENTS) {
-            let is_blacklist = settings.blacklist_events.contains(name);
-            let reason = if is_blacklist {
-                "which only the blacklist reads"
-            } else {
-                "which is not an indicator"
-            };
-            self.note_dropped(count, "event", format_args!("named {}, {reason}", quoted(name)));
+            self.note_dropped(
+                count,
+                "event",
+                format_args!("named {}, which is not an indicator", quoted(name)),
+            );
         }
         let others = unnamed.iter().skip(LISTED_EVENTS).map(|(_, count)| **count).sum();
         self.note_dropped(others, "event", "of other names that are not indicators");
@@ -164,6 +172,34 @@ impl Summary {
         }
     }
 
+    pub(super) fn describe_learning(&mut self, learning: Learning, settings: &Settings) {
+        let primary = quoted(&settings.primary().name);
+        let validation = match learning {
+            Learning::Done(validation) => validation,
+            Learning::TooFewUsers { found, needed } => {
+                return self.notes.push(format!(
+                    "the weights are fixed ones: learning them takes {needed} users whose last {primary} events can be held out, and there are {found}"
+                ));
+            }
+            Learning::NothingPredictable => {
+                return self.warnings.push(format!(
+                    "no held-out {primary} event was on an item that could be predicted, so the weights are fixed ones; personal results need items that several users choose"
+                ));
+            }
+        };
+        for (indicator, share) in self.indicators.iter_mut().zip(&validation.shares) {
+            indicator.share = Some(*share);
+        }
+        if !validation.beats_popularity() {
+            self.warnings.push(format!(
+                "personal lists do not clearly beat the most popular items; they need more {primary} events per user, or more kinds of events"
+            ));
+        } else if validation.prior_share > MOSTLY {
+            self.warnings.push("scores come mostly from what is popular lately, and little from users' histories; train often".into());
+        }
+        self.hold_out = Some(validation);
+    }
+
     pub(super) fn describe_model(&mut self, model: &Model, settings: &Settings) {
         self.items = model.item_count();
         for (indicator, signal) in self.indicators.iter_mut().zip(&model.signals) {
@@ -204,16 +240,39 @@ impl fmt::Display for Summary {
             .iter()
             .map(|i| i.name.chars().count())
             .fold("indicator".len(), usize::max);
-        writeln!(
-            f,
-            "{:width$} {:>12} {:>12} {:>12} {:>12}",
-            "indicator", "events", "users", "items", "correlators"
+        let mut write_row = |name: &str, cells: [String; 4], share: &str| {
+            let [events, users, items, correlators] = cells;
+            let row = format!(
+                "{name:width$} {events:>12} {users:>12} {items:>12} {correlators:>12} {share:>6}"
+            );
+            writeln!(f, "{}", row.trim_end())
+        };
+        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+        write_row(
+            "indicator",
+            ["events", "users", "items", "correlators"].map(String::from),
+            if self.hold_out.is_some() { "share" } else { "" },
         )?;
-        for IndicatorSummary { name, events, users, items, correlators } in &self.indicators {
-            let [events, users, items, correlators] =
-                [*events, *users, *items, *correlators].map(grouped);
-            writeln!(f, "{name:width$} {events:>12} {users:>12} {items:>12} {correlators:>12}")?;
+        for IndicatorSummary { name, events, users, items, correlators, share } in &self.indicators
+        {
+            write_row(
+                name,
+                [*events, *users, *items, *correlators].map(grouped),
+                &share.map(percent).unwrap_or_default(),
+            )?;
         }
+        if let Some(Validation { held_out, users, k, ndcg, popularity_ndcg, prior_share, .. }) =
+            &self.hold_out
+        {
+            write_row("(prior)", Default::default(), &percent(*prior_share))?;
+            let users = counted(*users, "user");
+            writeln!(
+                f,
+                "Hold-out: NDCG@{k} is {:.4}, and {:.4} for popularity ({users}; {held_out}).",
+                ndcg.mean, popularity_ndcg.mean
+            )?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}."))?;
         self.dropped.iter().try_for_each(|dropped| writeln!(f, "Dropped: {dropped}."))?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}."))?;
         let stages: Vec<_> =

@@ -2,13 +2,12 @@
 
 use super::summary::Summary;
 use super::{Backend, Error, block_on, publish};
-use crate::algorithm::Corpus;
+use crate::algorithm::{Corpus, Trained};
 use crate::base::progress::Progress;
 use crate::base::text::{nearest, quoted, quoted_list};
 use crate::base::time::now;
 use crate::config::{RecsModel, Settings};
-use crate::data_source::{self, Interaction, TrainingData};
-use crate::model::Model;
+use crate::data_source::{self, Interaction, Selection, TrainingData};
 use crate::preparator;
 use crate::store::{App, EngineId, Manifest, Training};
 
@@ -76,14 +75,15 @@ fn train_and_publish(
 ) -> Result<(), Error> {
     summary.restart_clock();
     let data = read(backend, app, settings, summary, progress)?;
-    let corpus = Corpus { data: &data, log: &data.log, settings, now: now() };
-    let model = if settings.recs_model == RecsModel::Backfill {
+    let corpus = Corpus::new(&data, settings, now());
+    let Trained { model, blend, learning } = if settings.recs_model == RecsModel::Backfill {
         corpus.rerank(correlators_to_keep(backend, settings, summary)?)
     } else {
         corpus.train(&prepare(&data, settings, summary, progress), progress)
     };
     drop(data);
     summary.describe_model(&model, settings);
+    learning.into_iter().for_each(|learning| summary.describe_learning(learning, settings));
     summary.finish_stage("learn");
 
     progress.stage("Writing the model");
@@ -93,7 +93,7 @@ fn train_and_publish(
     }
     summary.model = Some(training.id.to_string());
     summary.finish_stage("publish");
-    Ok(backend.store.publish(training, &Manifest { settings: settings.clone() }, summary)?)
+    Ok(backend.store.publish(training, &Manifest { settings: settings.clone(), blend }, summary)?)
 }
 
 fn read(
@@ -103,7 +103,8 @@ fn read(
     summary: &mut Summary,
     progress: &Progress,
 ) -> Result<TrainingData, Error> {
-    let data = data_source::read(&backend.store, app.stream, settings, now(), progress)?;
+    let data =
+        data_source::read(&backend.store, app.stream, Selection::of(settings, now()), progress)?;
     // Rankings alone can do without the primary event, as long as there is a catalogue to rank.
     let has_catalogue =
         || data.listings.iter().any(|listing| matches!(listing, data_source::Listing::Listed(_)));
@@ -111,7 +112,7 @@ fn read(
     if !(has_primary || settings.recs_model == RecsModel::Backfill && has_catalogue()) {
         return Err(no_primary_events(&data, settings));
     }
-    summary.describe_data(&data, settings);
+    summary.describe_data(&data);
     summary.finish_stage("read");
     Ok(data)
 }
@@ -153,14 +154,14 @@ fn correlators_to_keep(
     backend: &Backend,
     settings: &Settings,
     summary: &mut Summary,
-) -> Result<Model, Error> {
+) -> Result<Trained, Error> {
     let Some(Training { id, manifest: Some(manifest), .. }) =
         backend.store.serving(&settings.into())?
     else {
         summary.warnings.push(
             "there is no earlier model to keep correlators from, so every list is backfill".into(),
         );
-        return Ok(Model::from_documents(&[], settings.indicators.len()));
+        return Ok(Trained::untrained(settings));
     };
     let earlier = &manifest.settings;
     if !earlier.indicator_names().eq(settings.indicator_names())
@@ -168,5 +169,9 @@ fn correlators_to_keep(
     {
         return Err(Error::CannotKeepCorrelators);
     }
-    Ok(backend.store.home().read_model(&id)?)
+    Ok(Trained {
+        model: backend.store.home().read_model(&id)?,
+        blend: manifest.blend,
+        learning: None,
+    })
 }

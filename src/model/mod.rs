@@ -1,5 +1,6 @@
 //! What training produces: one document per item, held in columns.
 
+mod blend;
 mod dictionary;
 mod file;
 mod history;
@@ -7,6 +8,7 @@ mod id;
 pub mod matrix;
 mod weight;
 
+pub use blend::{Blend, Formula, IndicatorBlend, Recollection};
 pub use dictionary::{Code, Dictionary};
 pub use file::FileError;
 pub use history::Touch;

@@ -1,5 +1,7 @@
 //! The Preparator stage: from the log to a binary user-by-target matrix for each indicator.
 
+pub mod holdout;
+
 use rayon::prelude::*;
 
 use crate::base::random;

@@ -1,13 +1,15 @@
 //! Queries, and their resolution into plans. Every business rule is decided here.
 
 mod history;
+mod origin;
 mod plan;
 mod resolve;
 mod terms;
 
 pub use history::{History, HistoryNeeds};
+pub use origin::{Origin, Origins, Source};
 pub use plan::{Condition, DateBounds, Plan, Prior, Scoring, Term, WeightedTerm};
-pub use resolve::{Evidence, Request};
+pub use resolve::{Evidence, Planned, Request};
 use serde::Deserialize;
 
 use crate::base::json::{self, Invalid, Object};
@@ -33,6 +35,8 @@ pub struct Query {
     pub from: Option<usize>,
     pub event_names: Option<Vec<String>>,
     pub with_ranks: Option<bool>,
+    pub explain: Option<bool>,
+    pub why_not: Option<ItemId>,
 }
 
 /// Exclusive bounds on a date property. Either may be missing or empty.
@@ -46,6 +50,11 @@ pub struct DateRange {
 }
 
 impl Query {
+    /// Whether the reply will give reasons, which can show what a user has done.
+    pub fn asks_for_reasons(&self) -> bool {
+        self.explain == Some(true) || self.why_not.is_some()
+    }
+
     /// Reads a query. An empty text is the empty query.
     pub fn from_json(text: &str) -> Result<Self, Invalid> {
         if text.trim_ascii().is_empty() { Ok(Self::default()) } else { json::parse(text) }

@@ -1,58 +1,101 @@
 //! The terms that a user, an item and an item set each contribute, and their weights.
+//!
+//! Without a blend the weighting is classic: every distinct term weighs one.
 
 use foldhash::HashSet;
 
 use super::{Term, WeightedTerm};
-use crate::config::Weighting;
-use crate::model::{Document, ItemId, TermId, Touch};
+use crate::model::{Blend, Document, IndicatorBlend, ItemId, Recollection, TermId, Touch};
+
+/// Under a blend, an item query uses this many of the item's correlators.
+const ITEM_CORRELATORS: usize = 50;
+/// The weight of the strongest of them, where the item itself weighs one.
+const CORRELATOR_BESIDE_ITEM: f32 = 0.6;
 
 fn weighted(signal: usize, id: TermId, weight: f32) -> WeightedTerm {
     WeightedTerm { term: Term { signal, id }, weight }
 }
 
-/// The distinct targets of the user's events of each indicator, newest first.
-pub fn of_user<'a>(recent: impl Iterator<Item = (usize, &'a [Touch])>) -> Vec<WeightedTerm> {
+/// The distinct targets of the user's events of each indicator, which come newest first.
+pub fn of_user<'a>(
+    recent: impl Iterator<Item = (usize, &'a [Touch])>,
+    blend: Option<&Blend>,
+) -> Vec<WeightedTerm> {
+    let Some(blend) = blend else { return of_user_classic(recent) };
     let mut terms = Vec::new();
     for (signal, touches) in recent {
-        let mut seen = HashSet::default();
-        let distinct = touches.iter().filter(|touch| seen.insert(&touch.target));
-        terms.extend(
-            distinct.map(|touch| (touch.order(), weighted(signal, touch.target.clone(), 1.0))),
+        let recollections = Recollection::of_history(
+            touches.iter().map(|touch| (&touch.target, touch.time)),
+            blend.present,
         );
-    }
-    terms.sort_by_key(|(order, _)| std::cmp::Reverse(*order));
-    terms.into_iter().map(|(_, term)| term).collect()
-}
-
-/// The item's own correlators.
-pub fn of_item(document: &Document, weighting: Weighting) -> Vec<WeightedTerm> {
-    let mut terms = Vec::new();
-    for (signal, list) in document.signals.iter().enumerate() {
-        terms.extend(list.iter().map(|(id, weight)| match weighting {
-            Weighting::Classic => weighted(signal, id.clone(), 1.0),
-            Weighting::Learned => weighted(signal, id.clone(), weight.get()),
-        }));
-    }
-    if weighting == Weighting::Learned {
-        terms.push(weighted(0, document.id.as_str().into(), 1.0));
+        let weigh = |(id, recollection): (&TermId, _)| {
+            weighted(signal, id.clone(), blend.indicators[signal].query_weight(&recollection))
+        };
+        terms.extend(recollections.into_iter().map(weigh));
     }
     terms
 }
 
+/// Newest first, so that the oldest go if there are too many.
+fn of_user_classic<'a>(recent: impl Iterator<Item = (usize, &'a [Touch])>) -> Vec<WeightedTerm> {
+    let mut touches: Vec<_> = recent
+        .flat_map(|(signal, touches)| touches.iter().map(move |touch| (signal, touch)))
+        .collect();
+    touches.sort_by_key(|(_, touch)| std::cmp::Reverse(touch.order()));
+    let mut seen = HashSet::with_capacity_and_hasher(touches.len(), Default::default());
+    touches.retain(|&(signal, touch)| seen.insert((signal, &touch.target)));
+    touches.into_iter().map(|(signal, touch)| weighted(signal, touch.target.clone(), 1.0)).collect()
+}
+
+/// The item's own correlators and, under a blend, the item itself.
+pub fn of_item(document: &Document, blend: Option<&Blend>) -> Vec<WeightedTerm> {
+    let lists = document.signals.iter().enumerate();
+    let correlators = lists
+        .flat_map(|(signal, list)| list.iter().map(move |(id, weight)| (signal, id, weight.get())));
+    let Some(blend) = blend else {
+        return correlators.map(|(signal, id, _)| weighted(signal, id.clone(), 1.0)).collect();
+    };
+    let lone_weights: Vec<f32> = blend.indicators.iter().map(IndicatorBlend::lone_weight).collect();
+    let others = correlators.filter(|(_, id, _)| id.as_str() != document.id.as_str());
+    let mut terms: Vec<_> = others
+        .map(|(signal, id, weight)| weighted(signal, id.clone(), weight * lone_weights[signal]))
+        .collect();
+    keep_strongest(&mut terms, ITEM_CORRELATORS, |term| term.weight);
+    let strongest = terms.iter().map(|term| term.weight).fold(0.0, f32::max);
+    terms.iter_mut().for_each(|term| term.weight *= CORRELATOR_BESIDE_ITEM / strongest);
+    terms.extend(
+        (0..lone_weights.len()).map(|signal| weighted(signal, document.id.as_str().into(), 1.0)),
+    );
+    as_history(terms, blend)
+}
+
 /// The distinct items, as terms of the primary event.
-pub fn of_item_set(items: &[ItemId]) -> Vec<WeightedTerm> {
+pub fn of_item_set(items: &[ItemId], blend: Option<&Blend>) -> Vec<WeightedTerm> {
     let mut seen = HashSet::default();
-    items
+    let terms = items
         .iter()
         .filter(|item| seen.insert(*item))
         .map(|item| weighted(0, item.as_str().into(), 1.0))
-        .collect()
+        .collect();
+    match blend {
+        Some(blend) => as_history(terms, blend),
+        None => terms,
+    }
+}
+
+/// Scales terms to weigh about as a history of that many events does, so that the two can be mixed.
+fn as_history(mut terms: Vec<WeightedTerm>, blend: &Blend) -> Vec<WeightedTerm> {
+    let root = terms.iter().map(|term| term.weight).sum::<f32>().sqrt();
+    let scales: Vec<f32> =
+        blend.indicators.iter().map(|indicator| indicator.lone_weight() / root).collect();
+    terms.iter_mut().for_each(|weighted| weighted.weight *= scales[weighted.term.signal]);
+    terms
 }
 
 /// Keeps the strongest terms; among equals, the earlier ones.
-pub fn keep_strongest(terms: &mut Vec<WeightedTerm>, limit: usize) {
+pub fn keep_strongest<T>(terms: &mut Vec<T>, limit: usize, weight: impl Fn(&T) -> f32) {
     if terms.len() > limit {
-        terms.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        terms.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
         terms.truncate(limit);
     }
 }

@@ -3,11 +3,10 @@
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse};
-use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::QueryService;
-use super::http::{Outcome, Refusal, blocking, header_key, parameters};
+use super::http::{Outcome, Refusal, blocking, presented_key};
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
@@ -17,16 +16,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
 }
 
 fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Access {
-        access_key: Option<String>,
-    }
-    let key = parameters::<Access>(request)?
-        .access_key
-        .or_else(|| header_key(request))
-        .unwrap_or_default();
-    if key.as_bytes().ct_eq(service.admin_key.as_bytes()).into() {
+    if presented_key(request)?.as_bytes().ct_eq(service.admin_key.as_bytes()).into() {
         return Ok(());
     }
     Err(Refusal::unauthorized(

@@ -147,6 +147,19 @@ pub fn header_key(request: &HttpRequest) -> Option<String> {
     credentials.split(':').next().map(String::from)
 }
 
+/// The key in `?accessKey=` or else in the header; empty if there is none.
+pub fn presented_key(request: &HttpRequest) -> Outcome<String> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Access {
+        access_key: Option<String>,
+    }
+    Ok(parameters::<Access>(request)?
+        .access_key
+        .or_else(|| header_key(request))
+        .unwrap_or_default())
+}
+
 /// Answers requests that no route takes.
 pub async fn no_such_route() -> Outcome {
     Err(Refusal::not_found())

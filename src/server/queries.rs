@@ -7,7 +7,7 @@ use actix_web::{HttpRequest, HttpResponse};
 use html_escape::encode_safe;
 use serde_json::{Value, json};
 
-use super::http::{Body, Outcome};
+use super::http::{Body, Outcome, Refusal, presented_key};
 use super::{Stop, admin};
 use crate::base::time::{Time, now};
 use crate::engine::{Deployment, Served, TrainingRequests};
@@ -51,11 +51,28 @@ async fn query(service: Data<QueryService>, request: HttpRequest, payload: Paylo
     let body = Body::read(&request, payload).await?;
     let query = Query::from_json(body.text()?)?;
     let served = service.deployment.served()?;
+    if query.asks_for_reasons() {
+        authorize_reasons(&service, &served, &request)?;
+    }
     let reply = service.deployment.predict_with(&served, &query).await?;
     if let Some(feedback) = &service.feedback {
         feedback.log(&served, &query, body.text()?, &reply);
     }
     Ok(HttpResponse::Ok().json(reply))
+}
+
+/// Reasons can show what a user has done, so they need a key that may read all of the app's events.
+fn authorize_reasons(
+    service: &QueryService,
+    served: &Served,
+    request: &HttpRequest,
+) -> Outcome<()> {
+    let grant = service.deployment.backend().store.grant(&presented_key(request)?, None)?;
+    let is_allowed = grant.is_some_and(|grant| {
+        grant.stream == Some(served.training.stream) && grant.only_events().is_none()
+    });
+    let needed = "explain and whyNot need an access key of this app that is not limited to some events, as ?accessKey= or a bearer token";
+    if is_allowed { Ok(()) } else { Err(Refusal::unauthorized(needed)) }
 }
 
 impl Feedback {

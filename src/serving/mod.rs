@@ -1,5 +1,8 @@
 //! The Serving stage: from hits to the reply. No I/O, and no clock.
 
+mod explanation;
+
+pub use explanation::{BackfillRank, Basis, Contribution, Explanation, Multiplier, WhyNot};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -12,6 +15,11 @@ use crate::query::Request;
 #[serde(rename_all = "camelCase")]
 pub struct Reply {
     pub item_scores: Vec<ItemScore>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_not: Option<WhyNot>,
+    /// With `explain` or `whyNot`: why the list is short, or is all backfill.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 /// One recommendation.
@@ -23,10 +31,12 @@ pub struct ItemScore {
     /// With `withRanks`: the item's value under each ranking that gives it one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<IndexMap<String, f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Box<Explanation>>,
 }
 
-/// Cuts the request's page from the scored hits and the backfill that follows them.
-pub fn serve(request: &Request<'_>, scored: Vec<Hit>, backfill: Vec<Hit>) -> Reply {
+/// Cuts the request's page from the whole list.
+pub fn serve(request: &Request<'_>, list: Vec<Hit>) -> Reply {
     let settings = request.settings;
     let named_ranks = |hit: &Hit| {
         let values = hit.ranks.iter().skip(usize::from(settings.ranks_by_prior));
@@ -41,9 +51,8 @@ pub fn serve(request: &Request<'_>, scored: Vec<Hit>, backfill: Vec<Hit>) -> Rep
         ranks: (request.query.with_ranks == Some(true)).then(|| named_ranks(&hit)),
         item: hit.id,
         score: hit.score,
+        explanation: None,
     };
-    let list = scored.into_iter().chain(backfill.into_iter().map(|hit| Hit { score: 0.0, ..hit }));
-    Reply {
-        item_scores: list.skip(request.page.start).take(request.page.len()).map(entry).collect(),
-    }
+    let page = list.into_iter().skip(request.page.start).take(request.page.len());
+    Reply { item_scores: page.map(entry).collect(), ..Reply::default() }
 }

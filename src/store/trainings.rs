@@ -10,6 +10,7 @@ use super::database::{execute, scalar, select};
 use super::{App, Error, Lock, LogPosition, Result, Store, StreamId, item_log};
 use crate::base::time::{Millis, now};
 use crate::config::Settings;
+use crate::model::Blend;
 
 /// Models kept beside the serving one, to roll back to.
 const KEPT_MODELS: usize = 2;
@@ -58,6 +59,8 @@ impl fmt::Display for TrainingId {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub settings: Settings,
+    /// `None` under classic weighting.
+    pub blend: Option<Blend>,
 }
 
 /// Where a training stands.

@@ -42,8 +42,10 @@ macro_rules! on_both_indexes {
 mod cluster;
 mod contract;
 mod demo;
+mod explanations;
 mod guarantees;
 mod kernel;
+mod learned;
 mod original_faults;
 mod params;
 mod queries;

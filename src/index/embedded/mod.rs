@@ -39,12 +39,17 @@ impl Embedded {
         by_prior.sort_by(|a, b| prior(b).total_cmp(&prior(a)));
         Self { trained: Trained { postings, by_prior }, catalogue: RwLock::new(catalogue) }
     }
+
+    /// [`Index::search`], which here neither waits nor fails.
+    pub fn hits(&self, plan: &Plan) -> Vec<Hit> {
+        search::run(&self.trained, &self.catalogue.read(), plan)
+    }
 }
 
 #[async_trait]
 impl Index for Embedded {
     async fn search(&self, plan: &Plan) -> Result<Vec<Hit>, Error> {
-        Ok(search::run(&self.trained, &self.catalogue.read(), plan))
+        Ok(self.hits(plan))
     }
 
     async fn documents(&self, ids: &[ItemId]) -> Result<Vec<Option<Document>>, Error> {

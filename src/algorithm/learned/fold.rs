@@ -1,0 +1,263 @@
+//! One hold-out: what is known before it, and the examples that it gives to learn from.
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+use super::pairs::{Measures, PairFinder, Pairs, STEPS_PER_CODE};
+use super::traits::ItemTraits;
+use super::weigh;
+use crate::algorithm::Corpus;
+use crate::algorithm::accuracy::Accuracy;
+use crate::base::parallel::map_blocks;
+use crate::base::progress::Progress;
+use crate::base::random;
+use crate::data_source::Interaction;
+use crate::index::embedded::Embedded;
+use crate::model::matrix::row;
+use crate::model::{Blend, Code, Item, Model, Recollection};
+use crate::preparator::holdout::{Case, Split, Splitter};
+use crate::preparator::prepare;
+use crate::query::{Condition, Plan, Prior, Scoring, Term, WeightedTerm};
+
+/// A case teaches only if one of its targets is among this many best items.
+const CANDIDATES: usize = 300;
+/// Past the first so many candidates, one in [`TAIL_ONE_IN`] stands for the others.
+const HEAD: usize = 50;
+const TAIL_ONE_IN: f32 = 4.0;
+/// Each of a user's n targets counts n to the minus this, so that heavy users do not dominate.
+const GAIN_DECAY: f32 = 0.75;
+/// The length of the lists that are scored.
+pub const SCORED_LENGTH: usize = 10;
+const SCORED_CASES: usize = 3000;
+
+/// The items that one user might have chosen, and the evidence for each.
+pub struct Example<'a> {
+    pub traits: &'a ItemTraits,
+    pub history: Vec<HistoryTerm>,
+    pub candidates: Vec<Candidate>,
+    pub matches: Vec<Match>,
+}
+
+pub struct HistoryTerm {
+    pub indicator: usize,
+    pub term: Code,
+    pub recollection: Recollection,
+    pub popularity: f32,
+}
+
+pub struct Candidate {
+    pub item: Code,
+    /// Its matches end here, and start where those of the one before end. They go by indicator.
+    pub matches_end: u32,
+    /// The number of items that it stands for.
+    pub multiplicity: f32,
+    /// Its share of the user's targets: zero if it was not chosen.
+    pub gain: f32,
+}
+
+/// A term of the history in a candidate's list.
+pub struct Match {
+    pub history_term: u32,
+    pub measures: Measures,
+}
+
+pub struct Fold<'a> {
+    corpus: Corpus<'a>,
+    splitter: &'a Splitter,
+    cases: &'a [Case],
+    items: Vec<Option<Item>>,
+    traits: ItemTraits,
+    pairs: Vec<Pairs>,
+}
+
+impl<'a> Fold<'a> {
+    pub fn new(
+        whole: Corpus<'a>,
+        splitter: &'a Splitter,
+        split: &'a Split,
+        progress: &Progress,
+    ) -> Self {
+        let corpus = Corpus { log: &split.log, ..whole };
+        let items: Vec<_> =
+            corpus.items().into_iter().map(|item| item.map(|_| Item::default())).collect();
+        let indicators = corpus.settings.indicators.len();
+        let traits = ItemTraits::count(corpus.log, items.len(), indicators, corpus.now);
+        let (prepared, wanted): (_, Vec<_>) = (
+            prepare(corpus.log, items.len(), corpus.settings),
+            items.iter().map(Option::is_some).collect(),
+        );
+        let finder = PairFinder::new(corpus, &prepared, &wanted, traits.present);
+        progress.measured_stage(
+            "Finding correlators before the hold-out",
+            STEPS_PER_CODE * indicators * items.len(),
+        );
+        let pairs = (0..indicators).map(|indicator| finder.pairs(indicator, progress)).collect();
+        Self { corpus, splitter, cases: &split.cases, items, traits, pairs }
+    }
+
+    /// The index that this blend makes of what is known.
+    fn index(&self, blend: &Blend) -> Embedded {
+        let signal = |(number, pairs): (usize, &Pairs)| {
+            weigh::signal(
+                blend,
+                number,
+                pairs,
+                &self.traits,
+                self.corpus.settings.indicators[number].max_correlators,
+            )
+        };
+        let mut items = self.items.clone();
+        weigh::set_priors(blend, &self.traits, &mut items);
+        let signals = self.pairs.iter().enumerate().map(signal).collect();
+        Embedded::new(Model { dictionary: self.corpus.dictionary.clone(), items, signals })
+    }
+
+    fn events(&self, case: &Case) -> &[Interaction] {
+        self.corpus.log.user(case.user)
+    }
+
+    fn history(&self, case: &Case) -> Vec<HistoryTerm> {
+        let mut history = Vec::new();
+        for (indicator, (params, pairs)) in
+            self.corpus.settings.indicators.iter().zip(&self.pairs).enumerate()
+        {
+            let newest_first =
+                self.events(case).iter().rev().filter(|event| event.event as usize == indicator);
+            let events =
+                newest_first.take(params.max_query_events).map(|event| (event.target, event.time));
+            history.extend(Recollection::of_history(events, self.traits.present).into_iter().map(
+                |(term, recollection)| HistoryTerm {
+                    indicator,
+                    term,
+                    recollection,
+                    popularity: pairs.term_popularity[term as usize],
+                },
+            ));
+        }
+        history
+    }
+
+    /// The case's `size` best items.
+    fn recommend(&self, index: &Embedded, blend: &Blend, case: &Case, size: usize) -> Vec<Code> {
+        let dictionary = self.corpus.dictionary;
+        let weighted = |past: &HistoryTerm| WeightedTerm {
+            term: Term { signal: past.indicator, id: dictionary.id(past.term).into() },
+            weight: blend.indicators[past.indicator].query_weight(&past.recollection),
+        };
+        let blacklisted =
+            self.splitter.blacklisted(self.events(case)).map(|code| dictionary.id(code).into());
+        let plan = Plan {
+            scoring: Scoring::Terms {
+                should: self.history(case).iter().map(weighted).collect(),
+                prior: Prior::OfAll,
+            },
+            must: Vec::new(),
+            must_not: vec![Condition::Ids(blacklisted.collect())],
+            multipliers: Vec::new(),
+            size,
+        };
+        index.hits(&plan).iter().filter_map(|hit| dictionary.code(&hit.id)).collect()
+    }
+
+    /// Case by case: the accuracy of this blend, and that of a list by popularity.
+    pub fn score(&self, blend: &Blend) -> (Vec<Accuracy>, Vec<Accuracy>) {
+        let popularity = |&code: &Code| self.traits.measures(code as usize)[0];
+        let mut popular: Vec<Code> = (0..)
+            .zip(&self.items)
+            .filter(|(_, item)| item.is_some())
+            .map(|(code, _)| code)
+            .collect();
+        popular.sort_by(|a, b| popularity(b).total_cmp(&popularity(a)));
+        let index = self.index(blend);
+        let score = |case: &Case| {
+            let blacklisted: HashSet<Code> = self.splitter.blacklisted(self.events(case)).collect();
+            let popular: Vec<Code> = popular
+                .iter()
+                .copied()
+                .filter(|code| !blacklisted.contains(code))
+                .take(SCORED_LENGTH)
+                .collect();
+            let personal = self.recommend(&index, blend, case, SCORED_LENGTH);
+            [personal, popular].map(|list| Accuracy::of(&list, &case.targets, SCORED_LENGTH)).into()
+        };
+        self.cases
+            .par_iter()
+            .take(SCORED_CASES)
+            .map(score)
+            .collect::<Vec<(Accuracy, Accuracy)>>()
+            .into_iter()
+            .unzip()
+    }
+
+    /// Examples whose candidates this blend picks, until they hold about `max_matches`.
+    pub fn examples(
+        &self,
+        blend: &Blend,
+        max_cases: usize,
+        max_matches: usize,
+    ) -> Vec<Example<'_>> {
+        let (index, mut examples, mut matches) = (self.index(blend), Vec::new(), 0);
+        for cases in self.cases[..max_cases.min(self.cases.len())].chunks(256) {
+            let scratch = || vec![u32::MAX; self.items.len()];
+            let example = |places: &mut Vec<u32>, case: &Case| {
+                self.example(case, &self.recommend(&index, blend, case, CANDIDATES), places)
+            };
+            let found = map_blocks(cases.len(), 1, scratch, |places, range| {
+                example(places, &cases[range.start])
+            });
+            matches += found.iter().flatten().map(|example| example.matches.len()).sum::<usize>();
+            examples.extend(found.into_iter().flatten());
+            if matches >= max_matches {
+                break;
+            }
+        }
+        examples
+    }
+
+    /// `places` is scratch by code, all `u32::MAX` before and after.
+    fn example(&self, case: &Case, best: &[Code], places: &mut [u32]) -> Option<Example<'_>> {
+        let is_target = |item: &Code| case.targets.binary_search(item).is_ok();
+        best.iter().find(|item| is_target(item))?;
+        let gain = (case.targets.len() as f32).powf(-GAIN_DECAY);
+        let candidate = |(rank, &item): (usize, &Code)| {
+            let is_drawn = || {
+                random::unit_of(0, &[case.user as u64, item.into()]) * f64::from(TAIL_ONE_IN) < 1.0
+            };
+            let (multiplicity, gain) = match is_target(&item) {
+                true => (1.0, gain),
+                false if rank < HEAD => (1.0, 0.0),
+                false => (is_drawn().then_some(TAIL_ONE_IN)?, 0.0),
+            };
+            Some(Candidate { item, matches_end: 0, multiplicity, gain })
+        };
+        let mut candidates: Vec<Candidate> =
+            best.iter().enumerate().filter_map(candidate).collect();
+
+        let history = self.history(case);
+        let mut found: Vec<Vec<Match>> = candidates.iter().map(|_| Vec::new()).collect();
+        let mut first = 0;
+        for terms in history.chunk_by(|a, b| a.indicator == b.indicator) {
+            (first..).zip(terms).for_each(|(place, past)| places[past.term as usize] = place);
+            for (candidate, found) in candidates.iter().zip(&mut found) {
+                let (listed, measures) =
+                    row(&self.pairs[terms[0].indicator].measures, candidate.item as usize);
+                let matching = listed
+                    .iter()
+                    .map(|&term| places[term as usize])
+                    .zip(measures)
+                    .filter(|(place, _)| *place != u32::MAX);
+                found.extend(
+                    matching.map(|(history_term, &measures)| Match { history_term, measures }),
+                );
+            }
+            terms.iter().for_each(|past| places[past.term as usize] = u32::MAX);
+            first += terms.len() as u32;
+        }
+        let mut matches = Vec::with_capacity(found.iter().map(Vec::len).sum());
+        for (candidate, found) in candidates.iter_mut().zip(found) {
+            matches.extend(found);
+            candidate.matches_end = matches.len() as u32;
+        }
+        Some(Example { traits: &self.traits, history, candidates, matches })
+    }
+}

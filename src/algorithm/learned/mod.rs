@@ -1,0 +1,179 @@
+//! The learned weighting: hold out the end of the log, learn a blend there, and apply it to all.
+//! `docs/algorithm.md` gives the formulas.
+
+mod fit;
+mod fold;
+mod loss;
+mod pairs;
+mod ridge;
+mod traits;
+mod weigh;
+
+use serde::Serialize;
+
+use self::fold::{Example, Fold, SCORED_LENGTH};
+use self::loss::{Parameters, Scores};
+use self::pairs::{PairFinder, STEPS_PER_CODE};
+use self::traits::ItemTraits;
+pub use self::weigh::fixed_blend;
+use super::Corpus;
+use super::accuracy::{Accuracy, Estimate};
+use crate::base::progress::Progress;
+use crate::model::matrix::Matrix;
+use crate::model::{Blend, Item, Weight};
+use crate::preparator::Prepared;
+use crate::preparator::holdout::{Method, Splitter};
+
+/// With fewer users to hold out, the fixed blend is the safer one.
+const MIN_CASES: usize = 200;
+const MAX_CASES: usize = 6000;
+/// Further hold-outs are added until there are this many cases.
+const ENOUGH_CASES: usize = 4000;
+const MAX_FOLDS: usize = 4;
+/// The events of all hold-outs together. A larger log is learned from a sample of its users.
+const MAX_EVENTS: usize = 20_000_000;
+/// Bounds the memory of the examples.
+const MAX_MATCHES: usize = 10_000_000;
+/// For each round: one case in how many it uses, and its steps. The first round only finds a blend
+/// that picks better candidates for the second.
+const ROUNDS: [(usize, usize); 2] = [(4, 100), (1, 300)];
+const FIRST_SHARPNESS: f32 = 1.5;
+
+/// How learning went. Unless it is done, the blend is the fixed one.
+#[derive(Clone, Debug)]
+pub enum Learning {
+    Done(Validation),
+    TooFewUsers {
+        found: usize,
+        needed: usize,
+    },
+    /// No held-out target was among its user's candidates.
+    NothingPredictable,
+}
+
+/// How the learned blend does on the newest hold-out. It was fitted there too, so this is a little
+/// optimistic on a small log.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    /// What was held out, in words.
+    pub held_out: String,
+    pub users: usize,
+    pub k: usize,
+    pub ndcg: Estimate,
+    pub popularity_ndcg: Estimate,
+    pub ndcg_over_popularity: Estimate,
+    /// Each indicator's part of the scores.
+    #[serde(skip)]
+    pub shares: Vec<f64>,
+    pub prior_share: f64,
+}
+
+impl Validation {
+    /// Whether the lead over popularity is more than chance and the fitting could explain.
+    pub fn beats_popularity(&self) -> bool {
+        self.ndcg_over_popularity.mean > 1.5 * self.ndcg_over_popularity.margin()
+    }
+
+    fn of(learned: &Parameters, method: Method, newest: &Fold<'_>, shares: Vec<f64>) -> Self {
+        let (personal, popular) = newest.score(&learned.blend);
+        let ndcg =
+            |accuracies: &[Accuracy]| Estimate::of(accuracies.iter().map(|accuracy| accuracy.ndcg));
+        Self {
+            held_out: method.to_string(),
+            users: personal.len(),
+            k: SCORED_LENGTH,
+            ndcg: ndcg(&personal),
+            popularity_ndcg: ndcg(&popular),
+            ndcg_over_popularity: Estimate::of_difference(&personal, &popular),
+            prior_share: (1.0 - shares.iter().sum::<f64>()).max(0.0),
+            shares,
+        }
+    }
+}
+
+/// Learns a blend on the end of the log.
+pub fn learn(corpus: Corpus<'_>, progress: &Progress) -> (Blend, Learning) {
+    progress.stage("Holding out the end of the log");
+    let fixed = Parameters {
+        blend: fixed_blend(corpus.settings.indicators.len()),
+        sharpness: FIRST_SHARPNESS,
+    };
+    let splitter = Splitter::new(corpus.event_names, corpus.settings, MAX_CASES);
+    let events = corpus.log.events().len().max(1);
+    let sample =
+        (events > MAX_EVENTS).then(|| corpus.log.every_nth_user(events.div_ceil(MAX_EVENTS)));
+    let log = sample.as_ref().unwrap_or(corpus.log);
+    let method = splitter.choose(log);
+    let splits =
+        splitter.folds(log, method, (MAX_EVENTS / 2 / events).clamp(1, MAX_FOLDS), ENOUGH_CASES);
+    drop(sample);
+    let found = splits.first().map_or(0, |split| split.cases.len());
+    if found < MIN_CASES {
+        return (fixed.blend, Learning::TooFewUsers { found, needed: MIN_CASES });
+    }
+
+    let folds: Vec<Fold<'_>> =
+        splits.iter().map(|split| Fold::new(corpus, &splitter, split, progress)).collect();
+    progress.stage("Learning the weights");
+    let (mut learned, mut shares) = (fixed.clone(), None);
+    for (one_in, steps) in ROUNDS {
+        let (cases, matches) = (MAX_CASES / one_in, MAX_MATCHES / one_in / folds.len());
+        let examples: Vec<_> =
+            folds.iter().flat_map(|fold| fold.examples(&learned.blend, cases, matches)).collect();
+        if !examples.is_empty() {
+            learned = fit::fit(learned, &fixed, &examples, steps);
+            shares = Some(mean_shares(&learned, &examples));
+        }
+    }
+    let learning = match shares {
+        Some(shares) => Learning::Done(Validation::of(&learned, method, &folds[0], shares)),
+        None => Learning::NothingPredictable,
+    };
+    (learned.blend, learning)
+}
+
+fn mean_shares(learned: &Parameters, examples: &[Example<'_>]) -> Vec<f64> {
+    let mut shares = vec![0.0; learned.blend.indicators.len()];
+    examples.iter().for_each(|example| {
+        Scores::new(example, &learned.blend).add_shares(learned.sharpness, &mut shares)
+    });
+    shares.into_iter().map(|share| share / examples.len() as f64).collect()
+}
+
+/// Moves the blend's present to the end of the log, and gives the items their priors.
+pub fn set_priors(corpus: Corpus<'_>, blend: &mut Blend, items: &mut [Option<Item>]) -> ItemTraits {
+    let traits = ItemTraits::count(corpus.log, items.len(), blend.indicators.len(), corpus.now);
+    blend.present = traits.present;
+    weigh::set_priors(blend, &traits, items);
+    traits
+}
+
+/// Does [`set_priors`], and returns each indicator's lists.
+pub fn apply(
+    corpus: Corpus<'_>,
+    prepared: &Prepared,
+    blend: &mut Blend,
+    items: &mut [Option<Item>],
+    progress: &Progress,
+) -> Vec<Matrix<Weight>> {
+    progress.measured_stage(
+        "Finding correlators",
+        STEPS_PER_CODE * prepared.matrices.len() * items.len(),
+    );
+    let traits = set_priors(corpus, blend, items);
+    let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
+    let finder = PairFinder::new(corpus, prepared, &wanted, traits.present);
+    let indicators = corpus.settings.indicators.iter().enumerate();
+    indicators
+        .map(|(number, params)| {
+            weigh::signal(
+                blend,
+                number,
+                &finder.pairs(number, progress),
+                &traits,
+                params.max_correlators,
+            )
+        })
+        .collect()
+}

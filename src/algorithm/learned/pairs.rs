@@ -1,0 +1,253 @@
+//! The pairs of an item and a term that may enter the model, with several measures of each.
+
+use super::ridge;
+use super::traits::{centred, days_before};
+use crate::algorithm::Corpus;
+use crate::algorithm::cross_occurrence::{Associations, Kernel, Selection};
+use crate::base::progress::Progress;
+use crate::base::time::Millis;
+use crate::base::top_k::TopK;
+use crate::model::matrix::{Matrix, build_rows, column_counts, row, transposed};
+use crate::model::{Code, Weight};
+use crate::preparator::Prepared;
+
+/// The places of a pair's measures. They are scaled to be of about the same size.
+pub mod measure {
+    /// The users whom the pair shares, k, as a shrunk cosine: k ÷ (√(a·b) + 5). The next four
+    /// weigh each of those users, and are divided in the same way.
+    pub const COSINE: usize = 0;
+    /// The item came within a few events after the term.
+    pub const FOLLOWS: usize = 1;
+    /// The item came after the term, fading slowly with the distance.
+    pub const LATER: usize = 2;
+    /// The two are close in the history, in either order.
+    pub const NEAR: usize = 3;
+    /// The item was chosen lately, and by a user whose history is short.
+    pub const RECENT: usize = 4;
+    /// The measures that are sums over users.
+    pub const SUMS: usize = 5;
+    /// The square of the cosine, which favours one strong term over many weak ones.
+    pub const SHARP: usize = 5;
+    /// The term's coefficient in the item's regression.
+    pub const RIDGE: usize = 6;
+    /// One for the item itself.
+    pub const OWN: usize = 7;
+    pub const COUNT: usize = 8;
+}
+
+/// A pair's measures.
+pub type Measures = [Weight; measure::COUNT];
+
+const SHRINKAGE: f32 = 5.0;
+/// In primary events.
+const FOLLOW_WINDOW: f32 = 5.0;
+/// A choice counts half as recent at the mean age of all choices, divided by this.
+const RECENT_PART: f32 = 5.0;
+/// A user who makes n pairs weighs n to the minus this.
+const FOCUS: f64 = 0.3;
+/// Selecting, regressing and measuring.
+pub const STEPS_PER_CODE: usize = 3;
+
+/// One indicator's pairs.
+pub struct Pairs {
+    /// A row per item.
+    pub measures: Matrix<Measures>,
+    /// By term: the logarithm of its number of users, relative to a typical term's.
+    pub term_popularity: Vec<f32>,
+}
+
+/// When a user last did an event to a target.
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    /// Counts the user's primary events, so that the amount of other events changes no distance.
+    step: f32,
+    age_days: f32,
+}
+
+/// Finds the pairs of one corpus, an indicator at a time.
+pub struct PairFinder<'a> {
+    corpus: Corpus<'a>,
+    prepared: &'a Prepared,
+    wanted: &'a [bool],
+    present: Millis,
+    kernel: Kernel,
+    /// A row per item, with when each of its users chose it.
+    chosen: Matrix<Moment>,
+    /// The age at which a choice counts half as [`measure::RECENT`].
+    recent_days: f32,
+}
+
+type Sums = [f32; measure::SUMS];
+
+#[derive(Default)]
+struct Scratch {
+    /// By term.
+    sums: Vec<Sums>,
+    touched: Vec<Code>,
+    top: TopK,
+    /// Terms with their coefficients.
+    kept: Vec<(Code, f32)>,
+}
+
+/// The prepared matrix of an indicator, with a moment in each cell.
+fn moments(
+    corpus: Corpus<'_>,
+    prepared: &Prepared,
+    indicator: usize,
+    present: Millis,
+) -> Matrix<Moment> {
+    let matrix = &prepared.matrices[indicator];
+    let scratch = || vec![Moment::default(); matrix.cols()];
+    build_rows(matrix.shape(), scratch, |latest, user, rows| {
+        let mut primary_events = 0.0;
+        for event in corpus.log.user(prepared.users[user] as usize) {
+            primary_events += f32::from(event.is_primary());
+            if event.event as usize == indicator {
+                let step = primary_events + if event.is_primary() { 0.0 } else { 0.5 };
+                latest[event.target as usize] =
+                    Moment { step, age_days: days_before(present, event.time) };
+            }
+        }
+        rows.push(row(matrix, user).0.iter().map(|&term| (term, latest[term as usize])));
+    })
+}
+
+impl<'a> PairFinder<'a> {
+    pub fn new(
+        corpus: Corpus<'a>,
+        prepared: &'a Prepared,
+        wanted: &'a [bool],
+        present: Millis,
+    ) -> Self {
+        let chosen = transposed(&moments(corpus, prepared, 0, present));
+        let mean_age = chosen.data().iter().map(|m| f64::from(m.age_days)).sum::<f64>()
+            / chosen.nnz().max(1) as f64;
+        let kernel = Kernel::new(&prepared.matrices[0]);
+        Self {
+            corpus,
+            prepared,
+            wanted,
+            present,
+            kernel,
+            chosen,
+            recent_days: (mean_age as f32 / RECENT_PART).max(1e-3),
+        }
+    }
+
+    /// Advances `progress` by [`STEPS_PER_CODE`] for each code.
+    pub fn pairs(&self, indicator: usize, progress: &Progress) -> Pairs {
+        let (params, matrix) =
+            (&self.corpus.settings.indicators[indicator], &self.prepared.matrices[indicator]);
+        let selection = Selection {
+            max_correlators: params.max_correlators,
+            min_llr: params.min_llr,
+            associations: Associations::Positive,
+            skip_diagonal: indicator == 0,
+        };
+        let correlators = self.kernel.correlators(matrix, self.wanted, selection, progress);
+        let totals = column_counts(matrix);
+        let coefficients =
+            ridge::regress(&correlators, matrix, &totals, |item| self.kernel.users_of(item).len());
+        progress.advance(totals.len());
+        let measures = self.measure(indicator, &coefficients, &totals);
+        progress.advance(totals.len());
+        let totals: Vec<f32> = totals.into_iter().map(|total| total as f32).collect();
+        Pairs {
+            measures,
+            term_popularity: centred(totals.iter().map(|total| total.ln_1p()).collect(), &totals),
+        }
+    }
+
+    /// The measures of the correlators, of the terms that the item follows most, and of the item
+    /// itself.
+    fn measure(
+        &self,
+        indicator: usize,
+        correlators: &Matrix<f32>,
+        totals: &[u32],
+    ) -> Matrix<Measures> {
+        let (settings, focus) = (self.corpus.settings, self.focus(indicator));
+        let (params, moments) = (
+            &settings.indicators[indicator],
+            moments(self.corpus, self.prepared, indicator, self.present),
+        );
+        // A minimum ratio asks for correlators alone.
+        let takes_others = params.min_llr <= 0.0;
+        let has_own = takes_others && !settings.blacklist_events.contains(&params.name);
+        let scratch =
+            || Scratch { sums: vec![Sums::default(); totals.len()], ..Scratch::default() };
+        build_rows(correlators.shape(), scratch, |scratch, item, rows| {
+            if !self.wanted[item] {
+                return rows.push([]);
+            }
+            self.add_up(item, &moments, &focus, scratch);
+            let Scratch { sums, touched, top, kept } = scratch;
+            let users = self.kernel.users_of(item).len() as f32;
+            let scale =
+                |term: Code| ((users * totals[term as usize] as f32).sqrt() + SHRINKAGE).recip();
+            let (selected, coefficients) = row(correlators, item);
+
+            // If the ratio's list is not full, it holds every positive association already.
+            let is_full = selected.len() == params.max_correlators;
+            top.reset(if takes_others && is_full { params.max_correlators / 2 } else { 0 });
+            for &term in touched.iter().filter(|&&term| sums[term as usize][measure::FOLLOWS] > 0.0)
+            {
+                top.offer(sums[term as usize][measure::NEAR] * scale(term), term);
+            }
+            let others =
+                top.unordered().map(|(_, term)| term).filter(|&term| term as usize != item);
+            kept.extend(selected.iter().copied().zip(coefficients.iter().copied()));
+            kept.extend(others.chain(has_own.then_some(item as Code)).map(|term| (term, 0.0)));
+            kept.sort_by_key(|&(term, _)| term);
+            kept.dedup_by_key(|(term, _)| *term);
+
+            rows.push(kept.drain(..).map(|(term, coefficient)| {
+                let mut measures = [0.0; measure::COUNT];
+                measures[..measure::SUMS]
+                    .copy_from_slice(&sums[term as usize].map(|sum| sum * scale(term)));
+                measures[measure::SHARP] = 5.0 * measures[measure::COSINE].powi(2);
+                measures[measure::RIDGE] = 10.0 * coefficient;
+                measures[measure::OWN] = f32::from(term as usize == item);
+                (term, measures.map(Weight::new))
+            }));
+            touched.drain(..).for_each(|term| sums[term as usize] = Sums::default());
+        })
+    }
+
+    /// By user: their weight in [`measure::RECENT`]. Its mean over all pairs is one.
+    fn focus(&self, indicator: usize) -> Vec<f32> {
+        let [primary, secondary] = [0, indicator].map(|number| &self.prepared.matrices[number]);
+        let pairs: Vec<f64> = (0..primary.rows())
+            .map(|user| (row(primary, user).0.len() * row(secondary, user).0.len()) as f64)
+            .collect();
+        let weight = |pairs: f64| pairs.max(1.0).powf(-FOCUS);
+        let mean =
+            pairs.iter().map(|&n| n * weight(n)).sum::<f64>() / pairs.iter().sum::<f64>().max(1.0);
+        pairs.iter().map(|&n| (weight(n) / mean.max(1e-9)) as f32).collect()
+    }
+
+    fn add_up(&self, item: usize, moments: &Matrix<Moment>, focus: &[f32], scratch: &mut Scratch) {
+        let (users, choices) = row(&self.chosen, item);
+        for (&user, chosen) in users.iter().zip(choices) {
+            let recent = 3.0
+                * focus[user as usize]
+                * (-chosen.age_days / self.recent_days).max(-30.0).exp2();
+            let (terms, others) = row(moments, user as usize);
+            for (&term, other) in terms.iter().zip(others) {
+                let gap = chosen.step - other.step;
+                let distance = gap.abs().max(1.0);
+                let mut parts = [1.0; measure::SUMS];
+                parts[measure::FOLLOWS] =
+                    if gap > 0.0 && gap <= FOLLOW_WINDOW { 4.0 / distance } else { 0.0 };
+                parts[measure::LATER] = if gap > 0.0 { 30.0 / (15.0 + distance) } else { 0.0 };
+                parts[measure::NEAR] = 60.0 / (3.0 + distance).powi(2);
+                parts[measure::RECENT] = recent;
+                let sums = &mut scratch.sums[term as usize];
+                if sums[measure::COSINE] == 0.0 {
+                    scratch.touched.push(term);
+                }
+                *sums = std::array::from_fn(|measure| sums[measure] + parts[measure]);
+            }
+        }
+    }
+}

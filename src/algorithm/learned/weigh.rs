@@ -1,0 +1,89 @@
+//! Applying a blend: from measures to document weights and priors.
+
+use super::pairs::{Measures, Pairs, measure};
+use super::traits::ItemTraits;
+use crate::base::top_k::TopK;
+use crate::model::matrix::{Matrix, build_rows, row};
+use crate::model::{Blend, Formula, IndicatorBlend, Item, Weight};
+
+/// The traits of a pair: the item's two, and the term's popularity.
+pub const PAIR_TRAITS: usize = 3;
+
+/// Coefficients that are sound on most data. Learning starts from them and is drawn back to them.
+pub fn fixed_blend(indicators: usize) -> Blend {
+    let formula = |mix: Vec<f32>, traits: usize| Formula { mix, exponents: vec![0.0; traits] };
+    let indicator = |number: usize| {
+        let importance = if number == 0 { 1.0 } else { 0.4 };
+        let mut mix = vec![0.02; measure::COUNT];
+        mix[measure::COSINE] = 0.2;
+        mix[measure::RECENT] = 0.05;
+        mix[measure::SHARP] = 0.1;
+        mix[measure::RIDGE] = 1.0;
+        mix[measure::OWN] = 1.0;
+        let pair =
+            formula(mix.into_iter().map(|weight| weight * importance).collect(), PAIR_TRAITS);
+        IndicatorBlend {
+            history: Formula {
+                mix: vec![0.5, 0.05, 0.15, 0.2, 0.03, 0.03, 0.04],
+                exponents: vec![0.1, 0.2, 0.0],
+            },
+            correlator: pair.clone(),
+            own: pair,
+        }
+    };
+    let traits = ItemTraits::trait_count(indicators);
+    let mut prior = formula(vec![0.001; ItemTraits::measure_count(indicators)], traits);
+    prior.mix[..5].copy_from_slice(&[0.01, 0.002, 0.003, 0.01, 0.005]);
+    prior.exponents[0] = -0.2;
+    Blend {
+        indicators: (0..indicators).map(indicator).collect(),
+        appeal: formula(Vec::new(), traits),
+        prior,
+        present: 0,
+    }
+}
+
+#[inline]
+pub fn values(measures: &Measures) -> [f32; measure::COUNT] {
+    measures.map(Weight::get)
+}
+
+/// One indicator's lists: each item's `limit` heaviest pairs.
+pub fn signal(
+    blend: &Blend,
+    indicator: usize,
+    pairs: &Pairs,
+    traits: &ItemTraits,
+    limit: usize,
+) -> Matrix<Weight> {
+    let IndicatorBlend { correlator, own, .. } = &blend.indicators[indicator];
+    let scratch = || (TopK::default(), Vec::new());
+    build_rows(pairs.measures.shape(), scratch, |(top, kept), item, rows| {
+        let (terms, measures) = row(&pairs.measures, item);
+        let (appeal, [popularity, ratio]) =
+            (blend.appeal.factor(traits.traits(item)), traits.traits_for(indicator, item));
+        top.reset(limit);
+        for (&term, measures) in terms.iter().zip(measures) {
+            let formula = if term as usize == item { own } else { correlator };
+            let weight = appeal
+                * formula.weigh(
+                    &values(measures),
+                    &[popularity, ratio, pairs.term_popularity[term as usize]],
+                );
+            if weight > 0.0 {
+                top.offer(weight, term);
+            }
+        }
+        kept.extend(top.unordered().map(|(weight, term)| (term, Weight::new(weight))));
+        kept.sort_unstable();
+        rows.push(kept.drain(..));
+    })
+}
+
+pub fn set_priors(blend: &Blend, traits: &ItemTraits, items: &mut [Option<Item>]) {
+    for (code, item) in items.iter_mut().enumerate() {
+        if let Some(item) = item {
+            item.prior = Weight::new(blend.prior.weigh(traits.measures(code), traits.traits(code)));
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! `eval`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+
+use super::Context;
+use super::output::say;
+use crate::base::progress::Progress;
+use crate::config::Settings;
+use crate::eval::{Options, evaluate};
+
+#[derive(Args)]
+pub struct Eval {
+    /// The length of each list
+    #[arg(long, short, default_value_t = 10, value_parser = up_to(1000))]
+    k: usize,
+    /// Also measure this engine.json, on the same held-out events
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    /// The most users to test in each fold
+    #[arg(long, default_value_t = 10_000, value_parser = up_to(1_000_000))]
+    users: usize,
+    /// Test on this many hold-outs, each with its own training, for tighter intervals
+    #[arg(long, default_value_t = 1, value_parser = up_to(10))]
+    folds: usize,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+    (1..=most).into()
+}
+
+impl Eval {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let rival = self.compare.map(|path| {
+            Settings::load(&path).map(|settings| (path.display().to_string(), settings))
+        });
+        let options =
+            Options { k: self.k, users: self.users, folds: self.folds, rival: rival.transpose()? };
+        let report =
+            evaluate(&context.store()?, &context.settings()?, &options, &Progress::on_terminal())?;
+        if self.json {
+            say!("{}", serde_json::to_string_pretty(&report)?)
+        } else {
+            say!("{report}")
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Offline evaluation: train without the end of the log, and see how well that end is predicted.
+//!
+//! Lists come from the code that serves queries, over the whole catalogue. Nothing is written.
+
+mod report;
+mod system;
+mod tally;
+
+use indexmap::IndexSet;
+pub use report::{Contribution, Measured, QueryReport, Report};
+
+use self::system::{System, Trial};
+use self::tally::Tally;
+use crate::algorithm::accuracy::Estimate;
+use crate::base::progress::Progress;
+use crate::base::text::quoted;
+use crate::base::time::{Millis, now};
+use crate::config::{RecsModel, Settings, Weighting};
+use crate::data_source::{self, Selection};
+use crate::engine;
+use crate::preparator::holdout::Splitter;
+use crate::store::Store;
+
+/// How to evaluate.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The length of each list.
+    pub k: usize,
+    /// The most users to test in each fold.
+    pub users: usize,
+    /// How many hold-outs to test on, each just before the last.
+    pub folds: usize,
+    /// A second engine, with the name to report it under.
+    pub rival: Option<(String, Settings)>,
+}
+
+/// Why there is no evaluation.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Engine(#[from] engine::Error),
+    #[error("the two engines must agree on {0}, or they would not be tested on the same events")]
+    NotComparable(&'static str),
+    #[error(
+        "nothing can be held out: no user has a {} event on a new item after some other event. \
+         Import more events",
+        quoted(.0)
+    )]
+    NothingToTest(String),
+}
+
+/// What is asked about each held-out user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum QueryKind {
+    /// Their history.
+    User,
+    /// Their last primary item.
+    Item,
+    /// Their last few primary items.
+    ItemSet,
+}
+
+const KINDS: [QueryKind; 3] = [QueryKind::User, QueryKind::Item, QueryKind::ItemSet];
+
+/// Evaluates the engine beside popularity, classic weighting and the rival.
+pub fn evaluate(
+    store: &Store,
+    settings: &Settings,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Report, Error> {
+    let systems = systems(settings, options)?;
+    let app = store.app(&settings.app).map_err(engine::Error::from)?;
+    let data = data_source::read(store, app.stream, selection(&systems), progress)
+        .map_err(engine::Error::from)?;
+    let splitter = Splitter::new(&data.event_names, settings, options.users);
+    let method = splitter.choose(&data.log);
+    let splits = splitter.folds(&data.log, method, options.folds, usize::MAX);
+    if splits.is_empty() {
+        return Err(Error::NothingToTest(settings.primary().name.clone()));
+    }
+
+    let mut tallies = vec![KINDS.map(|_| Tally::default()); systems.len()];
+    let mut without = vec![Tally::default(); settings.indicators.len()];
+    for split in &splits {
+        let trial = Trial::new(&data, split, options.k);
+        for (number, (system, tallies)) in systems.iter().zip(&mut tallies).enumerate() {
+            let trained = trial.train(system, progress);
+            progress.stage("Querying");
+            for (kind, tally) in KINDS.into_iter().zip(tallies) {
+                trial.test(&trained, kind, None, tally)?;
+            }
+            for (indicator, tally) in without.iter_mut().enumerate().filter(|_| number == 0) {
+                trial.test(&trained, QueryKind::User, Some(indicator), tally)?;
+            }
+        }
+    }
+
+    let query_report = |(place, query): (usize, QueryKind)| {
+        let engine = &tallies[0][place];
+        let results = systems
+            .iter()
+            .zip(&tallies)
+            .map(|(system, own)| own[place].measured(&system.name, engine));
+        QueryReport { query, cases: engine.accuracies.len(), results: results.collect() }
+    };
+    let contribution = |(name, without): (&str, &Tally)| Contribution {
+        name: name.into(),
+        ndcg_added: Estimate::of_difference(&tallies[0][0].accuracies, &without.accuracies),
+    };
+    Ok(Report {
+        k: options.k,
+        held_out: method.to_string(),
+        folds: splits.len(),
+        queries: KINDS
+            .into_iter()
+            .enumerate()
+            .map(query_report)
+            .filter(|report| report.cases > 0)
+            .collect(),
+        indicators: settings.indicator_names().zip(&without).map(contribution).collect(),
+    })
+}
+
+/// The engine first.
+fn systems(settings: &Settings, options: &Options) -> Result<Vec<System>, Error> {
+    let trainable = |settings: &Settings| match settings.recs_model {
+        RecsModel::Backfill => Settings { recs_model: RecsModel::All, ..settings.clone() },
+        RecsModel::All | RecsModel::CollabFiltering => settings.clone(),
+    };
+    let mut systems = vec![System::personal("engine", trainable(settings))];
+    if let Some((name, rival)) = &options.rival {
+        let agreements = [
+            ("the app", rival.app == settings.app),
+            ("the primary event", rival.primary().name == settings.primary().name),
+            (
+                "removeDuplicates",
+                rival.event_window.remove_duplicates == settings.event_window.remove_duplicates,
+            ),
+        ];
+        if let Some((subject, _)) = agreements.into_iter().find(|(_, agree)| !agree) {
+            return Err(Error::NotComparable(subject));
+        }
+        systems.push(System::personal(name, trainable(rival)));
+    }
+    if settings.weighting != Weighting::Classic {
+        systems.push(System::personal("classic", trainable(&settings.as_classic())));
+    }
+    systems.push(System::popularity(settings));
+    Ok(systems)
+}
+
+/// All that any of the systems reads, of any age: a history is never limited by the event window.
+fn selection(systems: &[System]) -> Selection {
+    let selections: Vec<Selection> =
+        systems.iter().map(|system| Selection::of(&system.settings, now())).collect();
+    let names: IndexSet<&String> =
+        selections.iter().flat_map(|selection| &selection.event_names).collect();
+    Selection {
+        event_names: names.into_iter().cloned().collect(),
+        cutoff: Millis::MIN,
+        ..selections[0].clone()
+    }
+}

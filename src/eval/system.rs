@@ -1,0 +1,216 @@
+//! Training and querying one system on one split.
+
+use rayon::prelude::*;
+
+use super::QueryKind;
+use super::tally::Tally;
+use crate::algorithm::{Corpus, Trained};
+use crate::base::progress::Progress;
+use crate::base::time::{Millis, now};
+use crate::config::{Ranking, RankingKind, RecsModel, Settings, Weighting, Window};
+use crate::data_source::{Interaction, Log, Selection, TrainingData};
+use crate::engine::{Error, Predictor, block_on};
+use crate::index::embedded::Embedded;
+use crate::model::{Code, ItemId, Touch};
+use crate::preparator::holdout::{Case, Split};
+use crate::preparator::prepare;
+use crate::query::{History, HistoryNeeds, Query, Request};
+use crate::store::Manifest;
+
+/// Items in an item-set query.
+const SET_SIZE: usize = 5;
+
+/// Something to measure.
+pub struct System {
+    pub name: String,
+    pub settings: Settings,
+}
+
+impl System {
+    pub fn personal(name: &str, settings: Settings) -> Self {
+        Self { name: name.into(), settings }
+    }
+
+    /// The engine's rules, over a list ordered by the count of primary events.
+    pub fn popularity(engine: &Settings) -> Self {
+        let window =
+            Window { events: vec![engine.primary().name.clone()], duration: None, end: None };
+        let settings = Settings {
+            weighting: Weighting::Classic,
+            recs_model: RecsModel::Backfill,
+            rankings: vec![Ranking { name: "popRank".into(), kind: RankingKind::Popular(window) }],
+            ranks_by_prior: false,
+            ..engine.clone()
+        };
+        Self { name: "popularity".into(), settings }
+    }
+}
+
+/// A system that is ready for queries.
+pub struct Ready {
+    predictor: Predictor,
+    needs: HistoryNeeds,
+    items: usize,
+}
+
+/// One split, as all systems see it.
+pub struct Trial<'a> {
+    data: &'a TrainingData,
+    split: &'a Split,
+    k: usize,
+    /// The end of what is known, which stands in for the clock.
+    present: Millis,
+    /// By code: the information, in bits, in the choice of this item.
+    novelty: Vec<f64>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(data: &'a TrainingData, split: &'a Split, k: usize) -> Self {
+        let mut counts = vec![1.0; data.dictionary.len()];
+        let primary = || split.log.events().iter().filter(|event| event.is_primary());
+        primary().for_each(|event| counts[event.target as usize] += 1.0);
+        let total = primary().count() as f64 + 1.0;
+        let present = split
+            .log
+            .events()
+            .iter()
+            .map(|event| event.time)
+            .fold(Millis::MIN, Millis::max)
+            .min(now());
+        Self {
+            data,
+            split,
+            k,
+            present,
+            novelty: counts.iter().map(|count| f64::log2(total / count)).collect(),
+        }
+    }
+
+    fn event_number(&self, name: &str) -> Option<u32> {
+        self.data.event_names.iter().position(|known| known == name).map(|number| number as u32)
+    }
+
+    /// The log as this selection would have read it, unless that is the split's own.
+    fn narrowed(&self, selection: &Selection) -> Option<Log> {
+        if selection.event_names == self.data.event_names && selection.cutoff == Millis::MIN {
+            return None;
+        }
+        let own_number = |name: &String| selection.event_names.iter().position(|own| own == name);
+        let numbers: Vec<Option<usize>> = self.data.event_names.iter().map(own_number).collect();
+        let mut log = Log::default();
+        for events in self.split.log.users() {
+            let in_window = events.iter().filter(|event| event.time > selection.cutoff);
+            log.push_user(in_window.filter_map(|event| {
+                Some(Interaction { event: numbers[event.event as usize]? as u32, ..*event })
+            }));
+        }
+        Some(log)
+    }
+
+    pub fn train(&self, system: &System, progress: &Progress) -> Ready {
+        let settings = &system.settings;
+        let selection = Selection::of(settings, self.present);
+        let narrowed = self.narrowed(&selection);
+        let log = narrowed.as_ref().unwrap_or(&self.split.log);
+        let corpus = Corpus {
+            log,
+            event_names: &selection.event_names,
+            ..Corpus::new(self.data, settings, self.present)
+        };
+        let Trained { model, blend, .. } = match settings.recs_model {
+            RecsModel::Backfill => corpus.rerank(Trained::untrained(settings)),
+            _ => corpus.train(&prepare(log, self.data.dictionary.len(), settings), progress),
+        };
+        let (items, manifest) =
+            (model.item_count(), Manifest { settings: settings.clone(), blend });
+        Ready {
+            predictor: Predictor { manifest, index: Box::new(Embedded::new(model)) },
+            needs: HistoryNeeds::of(settings),
+            items,
+        }
+    }
+
+    /// What the store would return for this user.
+    fn history(&self, ready: &Ready, events: &[Interaction]) -> History {
+        let touches = |(name, limit): &(String, usize)| {
+            let number = self.event_number(name);
+            let newest_first =
+                events.iter().enumerate().rev().filter(|(_, event)| Some(event.event) == number);
+            let touch = |(place, event): (usize, &Interaction)| Touch {
+                target: self.data.dictionary.id(event.target).into(),
+                time: event.time,
+                arrival: place as u64,
+            };
+            newest_first.take(*limit).map(touch).collect()
+        };
+        ready.needs.assemble(
+            &ready.predictor.manifest.settings,
+            ready.needs.events.iter().map(touches).collect(),
+        )
+    }
+
+    /// `None` if the user has no primary item to ask about.
+    fn query(
+        &self,
+        ready: &Ready,
+        case: &Case,
+        kind: QueryKind,
+        without: Option<usize>,
+    ) -> Option<(Query, History)> {
+        let events = self.split.log.user(case.user);
+        let history = self.history(ready, events);
+        let mut query = Query { num: Some(self.k), ..Query::default() };
+        if kind == QueryKind::User {
+            let names = ready.predictor.manifest.settings.indicator_names().enumerate();
+            query.event_names = Some(
+                names
+                    .filter(|(number, _)| Some(*number) != without)
+                    .map(|(_, name)| name.into())
+                    .collect(),
+            );
+            return Some((query, history));
+        }
+        let primary = events.iter().rev().filter(|event| event.is_primary()).take(SET_SIZE);
+        let last: Vec<ItemId> =
+            primary.map(|event| self.data.dictionary.id(event.target).into()).collect();
+        match kind {
+            QueryKind::Item => query.item = Some(last.first()?.clone()),
+            _ => query.item_set = Some(Some(last).filter(|last| !last.is_empty())?),
+        }
+        // The targets are items that the blacklist allows, so it holds for these queries too.
+        Some((query, History { recent: Vec::new(), ..history }))
+    }
+
+    /// Asks about every case, leaving one indicator out of the history if `without` says so.
+    pub fn test(
+        &self,
+        ready: &Ready,
+        kind: QueryKind,
+        without: Option<usize>,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        let answer = |case: &'a Case| {
+            let (query, history) = self.query(ready, case, kind, without)?;
+            let request = Request::new(&query, &ready.predictor.manifest.settings, self.present)
+                .map_err(Error::from);
+            Some(
+                request
+                    .and_then(|request| block_on(ready.predictor.predict(&request, history)))
+                    .map(|reply| (case, reply)),
+            )
+        };
+        let replies: Vec<_> =
+            self.split.cases.par_iter().filter_map(answer).collect::<Result<_, _>>()?;
+        tally.items = tally.items.max(ready.items);
+        for (case, reply) in replies {
+            let list: Vec<Code> = reply
+                .item_scores
+                .iter()
+                .filter_map(|entry| self.data.dictionary.code(&entry.item))
+                .collect();
+            tally.backfilled += reply.item_scores.iter().filter(|entry| entry.score == 0.0).count();
+            tally.add(&list, &case.targets, self.k, &self.novelty);
+        }
+        Ok(())
+    }
+}

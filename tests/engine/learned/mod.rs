@@ -1,0 +1,5 @@
+//! The learned weighting, and measuring it.
+
+mod evaluation;
+mod town;
+mod weighting;
