@@ -1,0 +1,24 @@
+"""The suites, in the order of a full run. A suite's docstring is its line in `--help`."""
+
+from collections.abc import Callable
+
+from ..run import Run
+from . import commands, growth, kinds, serving, shapes, training
+
+SUITES: dict[str, Callable[[Run], None]] = {
+    "kernel": training.kernel,
+    "import": training.importing,
+    "train": training.train,
+    "batch": commands.batch,
+    "throughput": serving.throughput,
+    "events": serving.events,
+    "kinds": kinds.kinds,
+    "commands": commands.commands,
+    "tiny": commands.tiny,
+    "shapes": shapes.shapes,
+    "datasets": shapes.datasets,
+    "als": training.als,
+    "spark": training.spark,
+    "scale": growth.scale,
+    "soak": growth.soak,
+}

@@ -1,0 +1,50 @@
+"""From a log to a model, beside the peers."""
+
+from ..processes import output_of
+from ..report import Figure
+from ..run import Run, shop_params
+
+PEAK_MB = {"classic": 1000, "default": 1500}
+
+
+def kernel(run: Run) -> None:
+    """The cross-occurrence kernel alone, unsampled, beside similaripy"""
+    engine = run.home.engine("kernel", shop_params("classic"))
+    bench = ["cargo", "bench", "--locked", "--bench=kernel"]
+    profile = f"--profile={run.options.kernel_profile}"
+    repeats = f"--repeats={run.options.repeats}"
+    seconds = float(output_of([*bench, profile, "--", run.home.data, engine.file, repeats]))
+    peer = Figure("similaripy", run.peer("similaripy")["kernel"], "s")
+    run.report.speedup(Figure("cross-occurrence kernel", seconds, "s"), peer, 2)
+
+
+def importing(run: Run) -> None:
+    """CSV beside pandas, and JSON lines beside CSV"""
+    csv = run.csv_import.time("import CSV")
+    run.report.speedup(csv, Figure("pandas", run.peer("pandas")["load"], "s"), 2)
+    for name, event_ids, limit in (("JSON lines", False, 3), ("JSON lines with ids", True, 6)):
+        usage = run.time_import(run.cache.as_json(run.log, event_ids=event_ids))
+        run.report.cost(usage.time(f"import {name}"), csv, limit)
+
+
+def train(run: Run) -> None:
+    """Both trainings with their memory, alone and after an import, beside pandas + similaripy"""
+    seconds = run.peer("pandas")["load"] + run.peer("similaripy")["kernel"]
+    peer = Figure("pandas + similaripy", seconds, "s")
+    for weighting, limit in PEAK_MB.items():
+        usage, name = run.trained(weighting).usage, f"train {weighting}"
+        run.report.speedup(usage.time(name), peer, 3 if weighting == "classic" else None)
+        run.report.figure(usage.memory(name), limit)
+        run.report.speedup(run.csv_import.then(usage).time(f"import CSV + {name}"), peer)
+
+
+def als(run: Run) -> None:
+    """Default training beside implicit's ALS fit"""
+    ours = run.trained("default").usage.time("train default")
+    run.report.speedup(ours, Figure("implicit ALS", run.peer("als")["fit"], "s"), 3)
+
+
+def spark(run: Run) -> None:
+    """Classic training beside Spark SQL"""
+    ours = run.trained("classic").usage.time("train classic")
+    run.report.speedup(ours, Figure("Spark SQL", run.peer("spark")["train"], "s"), 90)
