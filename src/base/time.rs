@@ -36,10 +36,21 @@ impl Time {
         if text.as_bytes().get(10) != Some(&b'T') {
             return None;
         }
-        DateTime::parse_from_rfc3339(text)
-            .or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M:%S%.f%#z"))
-            .ok()
-            .and_then(Self::from_date_time)
+        match Self::parse_common(text) {
+            Some((time, has_zone)) => (has_zone && text.as_bytes()[16] == b':').then_some(time),
+            None => Self::from_date_time(
+                DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M:%S%.f%#z").ok()?,
+            ),
+        }
+    }
+
+    /// Reads the common forms of a date with a time, far faster than a layout does. Also says
+    /// whether the text has a zone.
+    #[inline]
+    fn parse_common(text: &str) -> Option<(Self, bool)> {
+        let parsed = speedate::DateTime::parse_bytes_rfc3339(text.as_bytes()).ok()?;
+        let (millis, offset) = (parsed.timestamp_tz_ms(), parsed.time.tz_offset);
+        Some((Self { millis, offset_minutes: (offset.unwrap_or(0) / 60) as i16 }, offset.is_some()))
     }
 
     /// Reads a time of the event API, with an error that names `field`.
@@ -59,9 +70,9 @@ impl Time {
         if text.as_bytes().get(4) != Some(&b'-') {
             return None;
         }
-        match DateTime::parse_from_rfc3339(text) {
-            Ok(time) => Self::from_date_time(time),
-            Err(_) => LAYOUTS.iter().find_map(|layout| Self::parse_layout(text, layout)),
+        match Self::parse_common(text) {
+            Some((time, _)) => Some(time),
+            None => LAYOUTS.iter().find_map(|layout| Self::parse_layout(text, layout)),
         }
     }
 

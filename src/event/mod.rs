@@ -92,6 +92,7 @@ impl<'a> Event<'a> {
     }
 
     /// Checks the rules that hold however the event was written.
+    #[inline]
     pub fn validate(&self) -> Result<(), Invalid> {
         let changes_properties = is_property_event(&self.name);
         check_text("event", &self.name)?;
@@ -130,6 +131,7 @@ impl<'a> Event<'a> {
     }
 }
 
+#[inline]
 fn check_entity([kind_field, id_field]: [&str; 2], entity: &Entity<'_>) -> Result<(), Invalid> {
     check_text(kind_field, &entity.kind)?;
     if entity.kind != PREDICTION {
@@ -141,29 +143,38 @@ fn check_entity([kind_field, id_field]: [&str; 2], entity: &Entity<'_>) -> Resul
 /// Checks that an id or a name is neither empty nor too long.
 #[inline]
 pub fn check_text(field: &str, text: &str) -> Result<(), Invalid> {
-    if text.is_empty() {
-        return Err(Invalid::at(field, "must not be empty"));
-    }
-    check_length(field, text)
+    if (1..=limits::ID_BYTES).contains(&text.len()) { Ok(()) } else { Err(bad_length(field, text)) }
 }
 
 /// Checks that an id or a name is not too long.
 #[inline]
 pub fn check_length(field: &str, text: &str) -> Result<(), Invalid> {
-    if text.len() > limits::ID_BYTES {
-        let problem =
-            format!("is {} bytes long, and the limit is {}", text.len(), limits::ID_BYTES);
-        return Err(Invalid::at(field, problem));
+    if text.len() <= limits::ID_BYTES { Ok(()) } else { Err(bad_length(field, text)) }
+}
+
+#[cold]
+fn bad_length(field: &str, text: &str) -> Invalid {
+    match text.len() {
+        0 => Invalid::at(field, "must not be empty"),
+        length => Invalid::at(
+            field,
+            format!("is {length} bytes long, and the limit is {}", limits::ID_BYTES),
+        ),
     }
-    Ok(())
 }
 
 #[inline]
 fn check_unreserved(field: &str, name: &str) -> Result<(), Invalid> {
-    if name.starts_with('$') || name.starts_with("pio_") {
-        let problem =
-            format!("{} is not allowed: the prefixes $ and pio_ are reserved", quoted(name));
-        return Err(Invalid::at(field, problem));
+    match name.as_bytes() {
+        [b'$', ..] | [b'p', b'i', b'o', b'_', ..] => Err(reserved(field, name)),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+#[cold]
+fn reserved(field: &str, name: &str) -> Invalid {
+    Invalid::at(
+        field,
+        format!("{} is not allowed: the prefixes $ and pio_ are reserved", quoted(name)),
+    )
 }

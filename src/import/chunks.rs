@@ -35,6 +35,7 @@ pub struct Chunk {
     pub source: Arc<Source>,
     pub bytes: Vec<u8>,
     pub first_line: u64,
+    pub lines: usize,
     /// Above the position of every record in earlier chunks.
     pub first_position: u64,
 }
@@ -67,13 +68,12 @@ impl<'a> Chunks<'a> {
     }
 
     /// The fingerprint of each file that is not empty, once all the input has been handed out.
-    pub fn fingerprints(&self) -> Option<Vec<Fingerprint>> {
+    pub fn fingerprints(&self) -> Vec<Fingerprint> {
         let fingerprint = match self.options.content {
             Content::Events => Fingerprint::Events,
             Content::Catalogue => Fingerprint::Catalogue,
         };
-        let is_done = self.open.is_none() && self.files.len() == 0;
-        is_done.then(|| self.digests.iter().copied().map(fingerprint).collect())
+        self.digests.iter().copied().map(fingerprint).collect()
     }
 
     /// How the last CSV header was understood.
@@ -110,10 +110,10 @@ impl<'a> Chunks<'a> {
         let rest = file.pending.split_off(end);
         let bytes = std::mem::replace(&mut file.pending, rest);
         let (first_line, first_position) = (file.line, self.position);
-        file.line += file.source.line_count(&bytes);
-        self.position +=
-            [b'\n', b'\r'].map(|end| memchr_iter(end, &bytes).count() as u64).iter().sum::<u64>()
-                + 1;
+        let [feeds, returns] = [b'\n', b'\r'].map(|end| memchr_iter(end, &bytes).count());
+        let lines = if file.source.line_end == b'\n' { feeds } else { returns };
+        file.line += lines as u64;
+        self.position += (feeds + returns + 1) as u64;
         let source = file.source.clone();
         if !file.is_at_end {
             file.is_at_end = self.read_more(&mut file.text, &mut file.pending, &source.name)?;
@@ -121,7 +121,7 @@ impl<'a> Chunks<'a> {
         } else if first_line > 1 || !bytes.is_empty() {
             self.digests.push(self.digest.digest128());
         }
-        Ok(Some(Chunk { source, bytes, first_line, first_position }))
+        Ok(Some(Chunk { source, bytes, first_line, lines, first_position }))
     }
 
     /// Returns whether the file has ended.

@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use csv::StringRecord;
 use serde_json::Value;
 
 use super::cells::{self, TimeFormat};
@@ -85,7 +84,7 @@ fn candidates(role: Role, header: &[String], options: &Options) -> Vec<usize> {
 
 /// How to read the rows under a header.
 pub struct Table {
-    delimiter: u8,
+    pub delimiter: u8,
     /// Without trailing empty cells.
     header: Vec<String>,
     /// The column of each role, by the role's number.
@@ -214,29 +213,30 @@ impl Table {
         self.columns[role as usize]
     }
 
-    /// The row's event, or `None` for an empty row or a repeated header.
+    /// Hands `take` the event of a row of trimmed cells, unless it is empty or repeats the header.
     #[inline]
-    pub fn event<'a>(
-        &'a self,
-        row: &'a StringRecord,
+    pub fn read_row(
+        &self,
+        row: &[&str],
         now: Millis,
-    ) -> Result<Option<Event<'a>>, String> {
+        take: impl FnOnce(&Event<'_>),
+    ) -> Result<(), String> {
         let item = self
             .column(Role::Item)
-            .and_then(|column| Some((row.get(column)?.trim(), &self.header[column])));
+            .and_then(|column| Some((*row.get(column)?, &self.header[column])));
         if item.is_none_or(|(cell, name)| cell.is_empty() || cell == name) && self.is_filler(row) {
-            return Ok(None);
+            return Ok(());
         }
         let width = self.header.len();
         if row.len() != width
-            && (row.len() < width || row.iter().skip(width).any(|cell| !cell.trim().is_empty()))
+            && (row.len() < width || row.iter().skip(width).any(|cell| !cell.is_empty()))
         {
             let (found, delimiter) = (counted(row.len(), "cell"), char::from(self.delimiter));
             return Err(format!(
                 "it has {found}, and the header has {width}; a value that holds {delimiter:?} needs quotes"
             ));
         }
-        self.read(row, now).map(Some).map_err(|invalid| invalid.to_string())
+        self.read(row, now, take).map_err(|invalid| invalid.to_string())
     }
 
     fn property(&self, column: usize, text: &str) -> Option<Value> {
@@ -249,16 +249,20 @@ impl Table {
         cells::property(text, self.delimiter)
     }
 
-    fn is_filler(&self, row: &StringRecord) -> bool {
-        let cells = || row.iter().map(|cell| cell.trim().trim_start_matches('\u{feff}'));
+    fn is_filler(&self, row: &[&str]) -> bool {
+        let cells = || row.iter().map(|cell| cell.trim_start_matches('\u{feff}'));
         cells().all(str::is_empty) || (self.header.len() > 1 && cells().eq(&self.header))
     }
 
     #[inline]
-    fn read<'a>(&'a self, row: &'a StringRecord, now: Millis) -> Result<Event<'a>, Invalid> {
-        let cell = |role| {
-            self.column(role).map(|column| (self.header[column].as_str(), row[column].trim()))
-        };
+    fn read(
+        &self,
+        row: &[&str],
+        now: Millis,
+        take: impl FnOnce(&Event<'_>),
+    ) -> Result<(), Invalid> {
+        let cell =
+            |role| self.column(role).map(|column| (self.header[column].as_str(), row[column]));
         let id = |role| cell(role).map(|(header, text)| cells::id(header, text)).transpose();
         let time = match cell(Role::Time) {
             Some((header, text)) => {
@@ -276,14 +280,15 @@ impl Table {
         };
         if !self.property_columns.is_empty() {
             let property = |&column: &usize| {
-                Some((self.header[column].clone(), self.property(column, row[column].trim())?))
+                Some((self.header[column].clone(), self.property(column, row[column])?))
             };
             event = event.with_properties(
                 &self.property_columns.iter().filter_map(property).collect::<Properties>(),
             )?;
         }
         event.validate()?;
-        Ok(event)
+        take(&event);
+        Ok(())
     }
 }
 

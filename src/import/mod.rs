@@ -12,15 +12,12 @@ pub use cells::TimeFormat;
 pub use columns::Role;
 pub use input::Input;
 use parking_lot::Mutex;
-use rayon::prelude::*;
 
 use self::chunks::Chunks;
 use crate::base::progress::Progress;
 use crate::base::time::now;
-use crate::store::{self, Batch, Import, Imported, Store, StreamId};
+use crate::store::{self, Batch, Import, Imported, Staging, Store, StreamId};
 
-/// Parsed events are written out once they take this much memory.
-const STAGED_BYTES: usize = 1 << 30;
 /// Skipped lines that a report lists.
 const LISTED_BAD_LINES: usize = 1000;
 
@@ -132,26 +129,21 @@ pub fn import(
         progress.stage("Looking for new files");
         known_files = drop_known(&mut files, &import, options)?;
     }
-    let (mut chunks, mut skipped) = (Chunks::new(files, options, now()), Skipped::default());
-    loop {
-        progress.counted_stage("Reading events");
-        let batches = parse(&mut chunks, options, &mut skipped, progress)?;
-        let Some(fingerprints) = chunks.fingerprints() else {
-            import.write(&batches, progress)?;
-            continue;
-        };
-        let is_repeat = match fingerprints[..] {
-            [] => known_files > 0,
-            [only] => !options.again && import.is_repeat(only)?,
-            _ => false,
-        };
-        if is_repeat {
-            return Ok(Report::default());
-        }
-        import.write(&batches, progress)?;
-        let imported = Some(import.commit(&fingerprints)?);
-        return Ok(Report { imported, known_files, columns: chunks.columns(), skipped });
+    let mut chunks = Chunks::new(files, options, now());
+    progress.counted_stage("Reading events");
+    let staging = Staging::new(store.home());
+    let skipped = parse(&mut chunks, &staging, options, progress)?;
+    let is_repeat = match chunks.fingerprints()[..] {
+        [] => known_files > 0,
+        [only] => !options.again && import.is_repeat(only)?,
+        _ => false,
+    };
+    if is_repeat {
+        return Ok(Report::default());
     }
+    import.write(staging, progress)?;
+    let imported = Some(import.commit(&chunks.fingerprints())?);
+    Ok(Report { imported, known_files, columns: chunks.columns(), skipped })
 }
 
 /// Leaves out a folder's files that were imported before, and counts them. This reads each file,
@@ -166,7 +158,7 @@ fn drop_known(
         if let Input::Path(path) = &file {
             let mut chunks = Chunks::new(vec![Input::Path(path.clone())], options, 0);
             while chunks.next()?.is_some() {}
-            if let Some(&[fingerprint]) = chunks.fingerprints().as_deref()
+            if let [fingerprint] = chunks.fingerprints()[..]
                 && import.is_repeat(fingerprint)?
             {
                 continue;
@@ -177,40 +169,37 @@ fn drop_known(
     Ok(before - files.len())
 }
 
-/// Parses on all cores until the input ends or the memory for staging is full.
+/// Parses the whole input on all cores.
 fn parse(
     chunks: &mut Chunks<'_>,
+    staging: &Staging<'_>,
     options: &Options,
-    skipped: &mut Skipped,
     progress: &Progress,
-) -> Result<Vec<Batch>, Error> {
-    let threads = rayon::current_num_threads();
+) -> Result<Skipped, Error> {
     let (chunks, failed) = (Mutex::new(chunks), AtomicBool::new(false));
-    let work = |_| {
-        let (mut batch, mut bad_lines) = (Batch::default(), Skipped::default());
-        while batch.bytes() < STAGED_BYTES / threads && !failed.load(Relaxed) {
-            let next = chunks.lock().next();
-            let fail = |_: &Error| failed.store(true, Relaxed);
-            let Some(chunk) = next.inspect_err(fail)? else { break };
-            let before = batch.events();
-            lines::parse(&chunk, &mut batch, &mut bad_lines).inspect_err(fail)?;
-            progress.advance(batch.events() - before);
+    let work = |bad_lines: &mut Skipped| {
+        while !failed.load(Relaxed) {
+            let Some(chunk) = chunks.lock().next()? else { break };
+            let mut batch = Batch::new(chunk.first_position, chunk.lines);
+            lines::parse(&chunk, &mut batch, bad_lines)?;
+            progress.advance(batch.events());
+            staging.add(batch)?;
             failed.fetch_or(bad_lines.count > 0 && !options.skip_bad_lines, Relaxed);
         }
-        Ok((batch, bad_lines))
+        Ok(())
     };
-    let (mut batches, mut unreadable) = (Vec::new(), None);
-    for outcome in (0..threads).into_par_iter().map(work).collect::<Vec<_>>() {
-        match outcome {
-            Ok((batch, bad_lines)) => {
-                batches.push(batch);
-                skipped.merge(bad_lines);
-            }
-            Err(error) => unreadable = Some(error),
-        }
+    let outcomes = rayon::broadcast(|_| {
+        let mut bad_lines = Skipped::default();
+        let outcome = work(&mut bad_lines).inspect_err(|_: &Error| failed.store(true, Relaxed));
+        (bad_lines, outcome)
+    });
+    let (mut skipped, mut read) = (Skipped::default(), Ok(()));
+    for (bad_lines, outcome) in outcomes {
+        skipped.merge(bad_lines);
+        read = read.and(outcome);
     }
     match skipped.listed.first() {
         Some(first) if !options.skip_bad_lines => Err(Error::BadLine(first.clone())),
-        _ => unreadable.map_or(Ok(batches), Err),
+        _ => read.map(|()| skipped),
     }
 }

@@ -17,7 +17,7 @@ pub use apps::{App, Channel, NewApp, StreamId};
 pub use commit_queue::CommitQueue;
 pub use error::{Error, Result};
 pub use events::{
-    Batch, EntityRef, EventFilter, Fingerprint, Import, Imported, Order, Record, Shard,
+    Batch, EntityRef, EventFilter, Fingerprint, Import, Imported, Order, Record, Shard, Staging,
 };
 pub use home::{Home, Lock};
 pub use item_log::{ItemChanges, LogPosition};

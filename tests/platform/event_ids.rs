@@ -4,7 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use urec::base::progress::Progress;
 use urec::event::Event;
-use urec::store::{Batch, Import, Store};
+use urec::store::{Batch, Import, Staging, Store};
 
 use crate::shop::{self, column};
 use crate::support::{APP, Urec, assert_contains, usage};
@@ -59,11 +59,14 @@ fn any_supplied_id_can_be_read_and_deleted_by_its_url() {
 /// An import that has written the events "both" and "imported", and has not revealed them.
 fn running_import(store: &Store) -> Import<'_> {
     let mut import = store.begin_import(store.app(APP).unwrap().stream).unwrap();
-    let mut batch = Batch::default();
-    for (position, id) in (0..).zip(["both", "imported"]) {
-        batch.push(&Event::from_json(&with_id(id, "a").to_string(), 0).unwrap(), position);
+    let mut batch = Batch::new(0, 2);
+    for id in ["both", "imported"] {
+        batch.push(&Event::from_json(&with_id(id, "a").to_string(), 0).unwrap());
     }
-    import.write(&[batch], &Progress::hidden()).unwrap();
+    // Through the file, as in an import of tens of millions of events.
+    let staging = Staging::new(store.home()).with_memory(0);
+    staging.add(batch).unwrap();
+    import.write(staging, &Progress::hidden()).unwrap();
     import
 }
 

@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 use rusqlite::Connection;
 
-use super::batch::{NewPacks, Packed, Stamp};
 use super::ids::{self, Identity};
 use super::pack;
+use super::packed::{NewPacks, Packed, Stamp};
 use super::record::{Details, EntityRef, Key, Record};
 use super::remove::remove_from_row;
 use super::rows::{LIVE, NewRow, Row, RowId, Rows};

@@ -1,45 +1,41 @@
-//! Events on their way into the store, and their packing.
+//! Events on their way into the store, split by key.
 
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use foldhash::HashSet;
-use indexmap::{Equivalent, IndexSet};
+use bytemuck::{Pod, Zeroable};
+use parking_lot::Mutex;
 
-use super::ids::{Hint, Identity};
-use super::pack::Encoder;
+use super::pack::is_same;
+use super::packed::{Packed, Stamp};
 use super::record::{Details, EntityRef, Key, Record};
 use crate::base::time::Millis;
 use crate::event::Event;
-use crate::model::ItemId;
-use crate::store::Result;
+use crate::store::{Error, Home, Result};
 
 const PARTITION_BITS: u32 = 8;
 /// Splitting by key as events come in leaves pieces that sort and pack within the CPU's cache,
-/// and that reach the table in its own order.
+/// and that reach the table in its own order, each entity once.
 pub const PARTITIONS: usize = 1 << PARTITION_BITS;
+/// Batches past this much memory wait in a file.
+const STAGED_BYTES: usize = 1 << 30;
+/// A log has few shapes. One that is not among the last so many is listed again.
+const SHAPES_SEARCHED: usize = 32;
 
-/// Valid events that one thread collects for an [`Import`](super::Import).
+/// The valid events of one stretch of an input, up to some tens of megabytes.
 pub struct Batch {
-    shapes: IndexSet<Shape, foldhash::fast::RandomState>,
+    first_position: u64,
+    /// Each is an entity type, an event name and a target type.
+    shapes: Vec<[Box<str>; 3]>,
     partitions: Vec<Partition>,
+    /// Where each partition's three parts are, if they are in the file.
+    spilled: Vec<[Range<u64>; 3]>,
     events: usize,
-    bytes: usize,
 }
 
-/// An entity type, an event name and a target type. A log has few of these.
-#[derive(PartialEq, Eq, Hash)]
-struct Shape([Box<str>; 3]);
-
-#[derive(Hash)]
-struct ShapeRef<'a>([&'a str; 3]);
-
-impl Equivalent<Shape> for ShapeRef<'_> {
-    fn equivalent(&self, shape: &Shape) -> bool {
-        self.0.iter().zip(&shape.0).all(|(a, b)| **a == **b)
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Partition {
     events: Vec<Staged>,
     /// Each event's entity id and target id.
@@ -47,56 +43,77 @@ struct Partition {
     details: Vec<u8>,
 }
 
-/// An event's text ends where `text_end` says, and starts where the one before ended.
+/// An event's text and details start where those of the one before end.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 struct Staged {
+    time: Millis,
     /// The key without the bits that chose the partition.
     key: u32,
     shape: u32,
-    time: Millis,
-    position: u64,
-    text_end: u32,
+    /// Within the batch.
+    position: u32,
+    entity_end: u32,
+    target_end: u32,
     details_end: u32,
-    entity_length: u16,
-}
-
-impl Default for Batch {
-    fn default() -> Self {
-        let partitions = std::iter::repeat_with(Partition::default).take(PARTITIONS).collect();
-        Self { shapes: IndexSet::default(), partitions, events: 0, bytes: 0 }
-    }
 }
 
 impl Batch {
-    /// A batch must be written before it holds this many bytes.
-    pub const MAX_BYTES: usize = 2 << 30;
+    /// A batch of about `expected` events. Their places in the input count from `first_position`,
+    /// and stay under that of the next batch.
+    pub fn new(first_position: u64, expected: usize) -> Self {
+        let room = expected / PARTITIONS * 5 / 4;
+        let partition = |_| Partition {
+            events: Vec::with_capacity(room),
+            text: String::with_capacity(16 * room),
+            details: Vec::new(),
+        };
+        let (shapes, spilled, events) = Default::default();
+        Self {
+            first_position,
+            shapes,
+            partitions: (0..PARTITIONS).map(partition).collect(),
+            spilled,
+            events,
+        }
+    }
 
-    /// Adds a valid event. `position` is its place in the input, unique within the import.
+    /// Adds a valid event.
     #[inline]
-    pub fn push(&mut self, event: &Event<'_>, position: u64) {
+    pub fn push(&mut self, event: &Event<'_>) {
         let entity = EntityRef::of(event);
         let (target_kind, target_id) = event.target.as_ref().map_or(("", ""), |t| (&t.kind, &t.id));
-        let shape = ShapeRef([entity.kind, &event.name, target_kind]);
-        let shape = match self.shapes.get_index_of(&shape) {
-            Some(known) => known,
-            None => self.shapes.insert_full(Shape(shape.0.map(Box::from))).0,
-        };
+        let shape = self.shape([entity.kind, &event.name, target_kind]);
         let key = entity.key().0;
-        let partition = &mut self.partitions[(key >> (Key::BITS - PARTITION_BITS)) as usize];
-        let before = partition.text.len() + partition.details.len();
-        partition.text.push_str(entity.id);
-        partition.text.push_str(target_id);
-        Details::encode(event, &mut partition.details);
-        partition.events.push(Staged {
-            key: key as u32,
-            shape: shape as u32,
+        let Partition { events, text, details } =
+            &mut self.partitions[(key >> (Key::BITS - PARTITION_BITS)) as usize];
+        text.push_str(entity.id);
+        let entity_end = text.len() as u32;
+        text.push_str(target_id);
+        Details::encode(event, details);
+        events.push(Staged {
             time: event.time.millis,
-            position,
-            text_end: partition.text.len() as u32,
-            details_end: partition.details.len() as u32,
-            entity_length: entity.id.len() as u16,
+            key: key as u32,
+            shape,
+            position: self.events as u32,
+            entity_end,
+            target_end: text.len() as u32,
+            details_end: details.len() as u32,
         });
         self.events += 1;
-        self.bytes += size_of::<Staged>() + partition.text.len() + partition.details.len() - before;
+    }
+
+    #[inline]
+    fn shape(&mut self, [kind, name, target_kind]: [&str; 3]) -> u32 {
+        let first = self.shapes.len().saturating_sub(SHAPES_SEARCHED);
+        let is_own = |shape: &[Box<str>; 3]| {
+            is_same(&shape[1], name) && is_same(&shape[0], kind) && is_same(&shape[2], target_kind)
+        };
+        let place = self.shapes[first..].iter().position(is_own).unwrap_or_else(|| {
+            self.shapes.push([kind, name, target_kind].map(Box::from));
+            self.shapes.len() - 1 - first
+        });
+        (first + place) as u32
     }
 
     /// The number of events.
@@ -104,126 +121,159 @@ impl Batch {
         self.events
     }
 
-    /// About the memory that the events take.
-    pub fn bytes(&self) -> usize {
-        self.bytes
+    fn bytes(&self) -> usize {
+        let bytes = |p: &Partition| {
+            p.events.capacity() * size_of::<Staged>() + p.text.capacity() + p.details.capacity()
+        };
+        self.partitions.iter().map(bytes).sum()
+    }
+
+    fn spill(&mut self, file: &mut File) -> io::Result<()> {
+        let (start, mut bytes) = (file.seek(SeekFrom::End(0))?, Vec::with_capacity(self.bytes()));
+        for Partition { events, text, details } in std::mem::take(&mut self.partitions) {
+            self.spilled.push([bytemuck::cast_slice(&events), text.as_bytes(), &details].map(
+                |part| {
+                    bytes.extend_from_slice(part);
+                    start + (bytes.len() - part.len()) as u64..start + bytes.len() as u64
+                },
+            ));
+        }
+        file.write_all(&bytes)
     }
 
     #[inline]
-    fn record(&self, partition: usize, place: usize, stamp: Stamp) -> (EntityRef<'_>, Record<'_>) {
-        let Partition { events, text, details } = &self.partitions[partition];
-        let span = |end: fn(&Staged) -> u32| -> Range<usize> {
-            place.checked_sub(1).map_or(0, |before| end(&events[before])) as usize
-                ..end(&events[place]) as usize
-        };
-        let event = &events[place];
-        let (id, target_id) = text[span(|e| e.text_end)].split_at(event.entity_length.into());
-        let [kind, name, target_kind] = &self.shapes[event.shape as usize].0;
+    fn record<'a>(
+        &'a self,
+        partition: &'a Partition,
+        place: usize,
+        stamp: Stamp,
+    ) -> (EntityRef<'a>, Record<'a>) {
+        let (event, before) =
+            (&partition.events[place], partition.events.get(place.wrapping_sub(1)));
+        let (text_start, details_start) =
+            before.map_or((0, 0), |before| (before.target_end, before.details_end));
+        let [kind, name, target_kind] = &self.shapes[event.shape as usize];
         let record = Record {
             name,
             target_kind,
-            target_id,
+            target_id: &partition.text[event.entity_end as usize..event.target_end as usize],
             time: event.time,
-            arrival: stamp.first_arrival + event.position,
+            arrival: stamp.first_arrival + self.first_position + u64::from(event.position),
             created: stamp.created,
-            details: &details[span(|e| e.details_end)],
+            details: &partition.details[details_start as usize..event.details_end as usize],
         };
-        (EntityRef { kind, id }, record)
+        (
+            EntityRef { kind, id: &partition.text[text_start as usize..event.entity_end as usize] },
+            record,
+        )
     }
 }
 
-/// What the store adds to the events that arrive together.
-#[derive(Clone, Copy)]
-pub struct Stamp {
-    pub first_arrival: u64,
-    pub created: Millis,
+/// The batches of an [`Import`](super::Import). Any thread may add one.
+pub struct Staging<'a> {
+    home: &'a Home,
+    /// In the order of the input, with the memory that they take.
+    batches: Mutex<(Vec<Batch>, usize)>,
+    /// It has no name, so it goes away with the process.
+    file: Mutex<Option<File>>,
+    memory: usize,
 }
 
-/// The new packs of one key.
-pub struct NewPacks {
-    pub key: Key,
-    pub packs: Vec<Vec<u8>>,
-    /// Whether any event has a supplied id, and so may be stored already.
-    pub has_supplied_ids: bool,
-}
+impl<'a> Staging<'a> {
+    /// Keeps up to 1 GiB in memory, and the rest in a temporary file in the home.
+    pub fn new(home: &'a Home) -> Self {
+        Self { home, batches: Mutex::default(), file: Mutex::default(), memory: STAGED_BYTES }
+    }
 
-/// Events packed and ready to write.
-#[derive(Default)]
-pub struct Packed {
-    /// In the order they were added.
-    pub keys: Vec<NewPacks>,
-    pub hints: Vec<Hint>,
-    pub changed_items: Vec<ItemId>,
-    /// Events left out because an earlier one has their id.
-    pub repeats: usize,
-    encoder: Encoder,
-}
+    /// Keeps up to this many bytes in memory.
+    pub fn with_memory(self, memory: usize) -> Self {
+        Self { memory, ..self }
+    }
 
-impl Packed {
-    /// Packs one partition of all the batches, in the order of the keys.
-    pub fn from_partition(batches: &[Batch], partition: usize, stamp: Stamp) -> Result<Self> {
-        let mut order: Vec<(u32, u32, u32)> = Vec::new();
-        for (number, batch) in (0..).zip(batches) {
-            let events = (0..).zip(&batch.partitions[partition].events);
-            order.extend(events.map(|(place, event)| (event.key, number, place)));
+    /// Adds a batch.
+    pub fn add(&self, mut batch: Batch) -> Result<()> {
+        if self.batches.lock().1 + batch.bytes() > self.memory {
+            self.with_file(|file| batch.spill(file))?;
         }
-        order.sort_unstable_by_key(|&(key, _, place)| u64::from(key) << 32 | u64::from(place));
+        let (batches, bytes) = &mut *self.batches.lock();
+        *bytes += batch.bytes();
+        batches.insert(
+            batches.partition_point(|other| other.first_position < batch.first_position),
+            batch,
+        );
+        Ok(())
+    }
 
-        let mut packed = Self::default();
-        let (mut records, mut others) = (Vec::new(), Vec::new());
-        for members in order.chunk_by(|a, b| a.0 == b.0) {
-            others.extend(members.iter().map(|&(_, number, place)| {
-                batches[number as usize].record(partition, place as usize, stamp)
-            }));
-            while let Some(&(entity, _)) = others.first() {
+    fn with_file<T>(&self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        let outcome = match &mut *self.file.lock() {
+            Some(file) => work(file),
+            absent => {
+                tempfile::tempfile_in(self.home.path()).and_then(|file| work(absent.insert(file)))
+            }
+        };
+        outcome.map_err(Error::at(self.home.path()))
+    }
+
+    pub(super) fn take_batches(&mut self) -> Vec<Batch> {
+        std::mem::take(self.batches.get_mut()).0
+    }
+
+    fn partition<'b>(&self, batch: &'b Batch, partition: usize) -> Result<Cow<'b, Partition>> {
+        let Some([events, text, details]) = batch.spilled.get(partition) else {
+            return Ok(Cow::Borrowed(&batch.partitions[partition]));
+        };
+        let mut bytes = vec![0; (details.end - events.start) as usize];
+        self.with_file(|file| {
+            file.seek(SeekFrom::Start(events.start)).and_then(|_| file.read_exact(&mut bytes))
+        })?;
+        let part = |span: &Range<u64>| {
+            &bytes[(span.start - events.start) as usize..(span.end - events.start) as usize]
+        };
+        Ok(Cow::Owned(Partition {
+            events: bytemuck::pod_collect_to_vec(part(events)),
+            text: str::from_utf8(part(text)).or(Err(Error::Damaged))?.into(),
+            details: part(details).into(),
+        }))
+    }
+
+    /// Packs one partition of the batches that were taken from here, in the order of the keys.
+    pub(super) fn pack(&self, batches: &[Batch], partition: usize, stamp: Stamp) -> Result<Packed> {
+        let parts = batches
+            .iter()
+            .map(|batch| self.partition(batch, partition))
+            .collect::<Result<Vec<_>>>()?;
+        let mut order: Vec<(u32, u32, u32)> =
+            Vec::with_capacity(parts.iter().map(|part| part.events.len()).sum());
+        for (number, part) in (0..).zip(&parts) {
+            order.extend((0..).zip(&part.events).map(|(place, event)| (event.key, number, place)));
+            // Reading the text in order brings it into the cache far faster than the jumps below.
+            std::hint::black_box(part.text.is_ascii());
+        }
+        radsort::sort_by_key(&mut order, |&(key, _, _)| key);
+
+        let (mut packed, mut records, mut others) = (Packed::default(), Vec::new(), Vec::new());
+        for mut members in order.chunk_by(|a, b| a.0 == b.0).map(Cow::Borrowed) {
+            // A second round is only needed for a second entity with this key.
+            while !members.is_empty() {
+                let mut first = None;
+                for member @ &(_, number, place) in members.iter() {
+                    let (entity, record) = batches[number as usize].record(
+                        &parts[number as usize],
+                        place as usize,
+                        stamp,
+                    );
+                    let first: EntityRef<'_> = *first.get_or_insert(entity);
+                    if is_same(first.id, entity.id) && is_same(first.kind, entity.kind) {
+                        records.push(record);
+                    } else {
+                        others.push(*member);
+                    }
+                }
+                first.map_or(Ok(()), |entity| packed.add(entity, &mut records))?;
                 records.clear();
-                records.extend(
-                    others.extract_if(.., |other| other.0 == entity).map(|(_, record)| record),
-                );
-                packed.add(entity, &mut records)?;
+                members = Cow::Owned(std::mem::take(&mut others));
             }
         }
         Ok(packed)
-    }
-
-    /// Packs new records of one entity.
-    pub fn add(&mut self, entity: EntityRef<'_>, records: &mut Vec<Record<'_>>) -> Result<()> {
-        let key = entity.key();
-        let mut has_supplied_ids = false;
-        for record in records.iter().filter(|record| !record.details.is_empty()) {
-            has_supplied_ids = has_supplied_ids || record.details()?.supplied_id.is_some();
-        }
-        if has_supplied_ids {
-            self.drop_repeats(key, records)?;
-        }
-        if records.iter().any(|record| entity.is_item_changed_by(record.name)) {
-            self.changed_items.push(entity.id.into());
-        }
-        let mut new = self.keys.pop_if(|last| last.key == key).unwrap_or(NewPacks {
-            key,
-            packs: Vec::new(),
-            has_supplied_ids,
-        });
-        new.has_supplied_ids |= has_supplied_ids;
-        self.encoder.encode(entity, records, &mut new.packs);
-        self.keys.push(new);
-        Ok(())
-    }
-
-    /// Keeps the first event of each id, and notes the hints that those need.
-    fn drop_repeats(&mut self, key: Key, records: &mut Vec<Record<'_>>) -> Result<()> {
-        records.sort_unstable_by_key(|record| record.arrival);
-        let mut seen = HashSet::default();
-        seen.reserve(records.len());
-        for record in std::mem::replace(records, Vec::with_capacity(records.len())) {
-            let identity = Identity::of_record(&record, key)?;
-            if seen.insert(identity) {
-                self.hints.extend(Hint::of(identity, &record, key));
-                records.push(record);
-            } else {
-                self.repeats += 1;
-            }
-        }
-        Ok(())
     }
 }

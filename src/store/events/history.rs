@@ -8,7 +8,7 @@ use super::record::EntityRef;
 use super::rows::{Direction, Rows};
 use crate::event::{ITEM, USER};
 use crate::model::{Touch, UserId};
-use crate::store::{Result, Store, StreamId};
+use crate::store::{Error, Result, Store, StreamId};
 
 /// Collects the newest events, cutting back whenever it holds twice too many.
 #[derive(Clone, Default)]
@@ -40,11 +40,11 @@ impl Store {
             let pack = Pack::new(bytes)?;
             for run in pack.runs().take_while(|_| pack.entity() == entity) {
                 let run = run?;
-                let place = wanted.iter().position(|(name, _)| name == run.name);
-                let Some(place) = place.filter(|_| run.target_kind == ITEM) else { continue };
+                let place = wanted.iter().position(|(name, _)| name == run.name());
+                let Some(place) = place.filter(|_| run.target_kind() == ITEM) else { continue };
                 let (newest, limit) = (&mut found[place], wanted[place].1);
-                for record in pack.records(&run).take(limit) {
-                    let record = record?;
+                for record in pack.records(run).take(limit) {
+                    let record = record.ok_or(Error::Damaged)?;
                     if Some(record.order()) < newest.cut {
                         break;
                     }

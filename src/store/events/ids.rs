@@ -6,6 +6,7 @@
 
 use std::ops::RangeInclusive;
 
+use rayon::slice::ParallelSliceMut;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::record::{Key, Record};
@@ -19,8 +20,6 @@ const KEY_DIGITS: usize = Key::BITS as usize / 4;
 const BUCKET_BITS: u32 = 14;
 /// The end of a key that a hint leaves out.
 const DROPPED_KEY_BITS: u32 = Key::BITS - 24;
-/// Hints stored in one transaction.
-pub const HINTS_PER_WRITE: usize = 200_000;
 
 /// 32 hexadecimal digits, like PredictionIO's ids.
 pub fn generated(key: Key, arrival: u64) -> String {
@@ -84,7 +83,7 @@ impl Hint {
 
     /// Brings the hints of each bucket together, so that they share a row.
     pub fn sort(hints: &mut [Self]) {
-        hints.sort_unstable_by_key(|hint| hint.bits);
+        hints.par_sort_unstable_by_key(|hint| bucket(hint.bits));
     }
 }
 

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::append::{fit_beside_stored, in_slots, stamp};
-use super::batch::{Batch, NewPacks, PARTITIONS, Packed, Stamp};
+use super::batch::{Batch, PARTITIONS, Staging};
 use super::ids::{self, Hint};
+use super::packed::{NewPacks, Stamp};
 use super::record::Key;
 use super::rows::{RowId, Rows};
 use crate::base::progress::Progress;
@@ -19,6 +20,9 @@ use crate::store::{Error, Lock, Result, Store, StreamId, item_log};
 const ARRIVALS_PER_IMPORT: u64 = 1 << 36;
 /// Sized so that a live event waits some tens of milliseconds at most.
 const KEYS_PER_WRITE: usize = 4096;
+const HINTS_PER_WRITE: usize = 200_000;
+/// The more are written together, the fewer rows a search by id reads.
+const HELD_HINTS: usize = 16_000_000;
 const ROWS_PER_CLEANUP: usize = 20_000;
 const NONE_HIDDEN: i64 = -1;
 
@@ -130,14 +134,16 @@ impl Import<'_> {
         })
     }
 
-    /// Writes the batches' events, hidden. Other threads pack while this one writes.
-    pub fn write(&mut self, batches: &[Batch], progress: &Progress) -> Result<()> {
+    /// Writes the staged events, hidden. Other threads pack while this one writes.
+    pub fn write(&mut self, mut staging: Staging<'_>, progress: &Progress) -> Result<()> {
         if !self.has_hidden_rows {
             self.writer.write(|db| set_hidden(db, self.stream, self.number))?;
             self.has_hidden_rows = true;
         }
         progress.measured_stage("Storing events", PARTITIONS);
-        let (stamp, width) = (self.stamp, (rayon::current_num_threads() - 1).max(1));
+        let (stamp, width) = (self.stamp, rayon::current_num_threads());
+        let batches = &staging.take_batches();
+        let staging = &staging;
         let (sender, packed_partitions) = sync_channel(2 * width);
         let mut hints: Vec<Hint> = Vec::new();
         std::thread::scope(|scope| {
@@ -145,7 +151,7 @@ impl Import<'_> {
                 (0..PARTITIONS).step_by(width).try_for_each(|first| {
                     let partitions = (first..PARTITIONS.min(first + width)).into_par_iter();
                     let packed: Vec<_> =
-                        partitions.map(|p| Packed::from_partition(batches, p, stamp)).collect();
+                        partitions.map(|p| staging.pack(batches, p, stamp)).collect();
                     packed.into_iter().try_for_each(|packed| sender.send(packed).ok())
                 })
             });
@@ -159,16 +165,23 @@ impl Import<'_> {
                 while keys.len() >= KEYS_PER_WRITE {
                     self.write_keys(keys.drain(..KEYS_PER_WRITE).collect())?;
                 }
+                if hints.len() >= HELD_HINTS {
+                    self.write_hints(std::mem::take(&mut hints))?;
+                }
                 progress.advance(1);
             }
             self.write_keys(keys)
         })?;
-        Hint::sort(&mut hints);
-        for hints in hints.chunks(ids::HINTS_PER_WRITE) {
-            self.writer.write(|db| ids::store_hints(Rows::new(db, self.stream), hints))?;
-        }
+        self.write_hints(hints)?;
         self.imported.events += batches.iter().map(Batch::events).sum::<usize>();
         Ok(())
+    }
+
+    fn write_hints(&mut self, mut hints: Vec<Hint>) -> Result<()> {
+        Hint::sort(&mut hints);
+        let write =
+            |hints| self.writer.write(|db| ids::store_hints(Rows::new(db, self.stream), hints));
+        hints.chunks(HINTS_PER_WRITE).try_for_each(write)
     }
 
     /// Writes ascending keys in one transaction.

@@ -10,13 +10,14 @@ mod history;
 mod ids;
 mod import;
 mod pack;
+mod packed;
 mod read;
 mod record;
 mod remove;
 mod rows;
 mod scan;
 
-pub use batch::Batch;
+pub use batch::{Batch, Staging};
 pub use import::{Fingerprint, Import, Imported};
 pub(super) use read::property_state;
 pub use read::{EventFilter, Order};

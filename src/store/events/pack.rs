@@ -1,71 +1,58 @@
 //! The bytes of a pack.
 //!
-//! A pack is a [`Head`] and then runs, all in postcard's encoding. A run holds the events of one
-//! name and target type, newest first, so a history reads only the start of the runs it wants.
-//! Each event gives its numbers as differences from the one before, or from the head.
-
-use std::cmp::Reverse;
+//! A pack is a [`Head`] and then runs. A run holds the events of one name and target type, newest
+//! first, so a history reads only the start of the runs it wants. It is a [`RunHead`], with all
+//! the events' text, and then each event's numbers. Heads are in postcard's encoding. A number is
+//! its distance from the pack's lowest, little-endian, in as many bytes as the highest one needs:
+//! that is as small as a varint, and takes no branch to read.
 
 use serde::{Deserialize, Serialize};
 
 use super::record::{EntityRef, Record};
-use crate::base::time::Millis;
-use crate::store::Result;
+use crate::store::{Error, Result};
 
 /// A pack is closed at either size, which bounds the work of rewriting one.
 const MAX_EVENTS: usize = 4096;
 const MAX_DETAIL_BYTES: usize = 1 << 20;
+const SECOND: i64 = 1000;
+
+/// An event's time, arrival, creation time, and the lengths of its target id and its details.
+type Numbers = [i64; 5];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Head<'a> {
     #[serde(borrow)]
     entity: EntityRef<'a>,
-    base: Numbers,
+    /// Whether times are stored in seconds, since none has a fraction.
+    has_whole_seconds: bool,
+    lowest: Numbers,
+    widths: [u8; 5],
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Numbers {
-    time: Millis,
-    arrival: u64,
-    created: Millis,
-}
-
-impl Numbers {
-    fn of(record: &Record<'_>) -> Self {
-        Self { time: record.time, arrival: record.arrival, created: record.created }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Step<'a> {
-    target_id: &'a str,
-    time: i64,
-    arrival: i64,
-    #[serde(borrow)]
-    rest: Option<Rest<'a>>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Rest<'a> {
-    created: i64,
+struct RunHead<'a> {
+    name: &'a str,
+    target_kind: &'a str,
+    events: u16,
+    target_ids: &'a str,
     #[serde(with = "serde_bytes")]
     details: &'a [u8],
 }
 
 /// The events of one name and target type in a pack.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Run<'a> {
-    pub name: &'a str,
-    pub target_kind: &'a str,
-    #[serde(with = "serde_bytes")]
-    steps: &'a [u8],
+    head: RunHead<'a>,
+    /// Where in the pack its numbers start.
+    start: usize,
 }
 
 /// A pack whose head has been read.
 #[derive(Clone, Copy)]
 pub struct Pack<'a> {
     head: Head<'a>,
-    runs: &'a [u8],
+    bytes: &'a [u8],
+    first_run: usize,
 }
 
 /// An entity with its records, in no particular order.
@@ -77,53 +64,86 @@ pub fn put(value: &impl Serialize, out: &mut Vec<u8>) {
     postcard::to_io(value, out).expect("writing to memory does not fail");
 }
 
-/// Decodes one value after another.
-#[inline]
-fn values<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = Result<T>> {
-    std::iter::from_fn(move || {
-        let unread = std::mem::take(&mut bytes);
-        (!unread.is_empty()).then(|| {
-            let value;
-            (value, bytes) = postcard::take_from_bytes(unread)?;
-            Ok(value)
-        })
-    })
+impl<'a> Run<'a> {
+    pub fn name(&self) -> &'a str {
+        self.head.name
+    }
+
+    pub fn target_kind(&self) -> &'a str {
+        self.head.target_kind
+    }
 }
 
 impl<'a> Pack<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
-        let (head, runs) = postcard::take_from_bytes(bytes)?;
-        Ok(Self { head, runs })
+        let (head, runs): (Head<'a>, _) = postcard::take_from_bytes(bytes)?;
+        if head.widths.iter().any(|&width| width > 8) {
+            return Err(Error::Damaged);
+        }
+        Ok(Self { head, bytes, first_run: bytes.len() - runs.len() })
     }
 
-    pub fn entity(self) -> EntityRef<'a> {
+    pub fn entity(&self) -> EntityRef<'a> {
         self.head.entity
     }
 
-    pub fn runs(self) -> impl Iterator<Item = Result<Run<'a>>> {
-        values(self.runs)
+    pub fn runs(&self) -> impl Iterator<Item = Result<Run<'a>>> {
+        let stride: usize = self.head.widths.iter().map(|&width| usize::from(width)).sum();
+        let mut unread = &self.bytes[self.first_run..];
+        std::iter::from_fn(move || {
+            let bytes = Some(std::mem::take(&mut unread)).filter(|bytes| !bytes.is_empty())?;
+            let read = postcard::take_from_bytes::<RunHead<'a>>(bytes).map_err(Error::from);
+            Some(read.and_then(|(head, rest)| {
+                unread = rest.get(usize::from(head.events) * stride..).ok_or(Error::Damaged)?;
+                Ok(Run { head, start: self.bytes.len() - rest.len() })
+            }))
+        })
     }
 
-    /// The records of one of this pack's runs, newest first.
+    /// The records of one of this pack's runs, newest first. Damage shows as `None`.
     #[inline]
-    pub fn records(self, run: &Run<'a>) -> impl Iterator<Item = Result<Record<'a>>> + use<'a> {
-        let Run { name, target_kind, steps } = *run;
-        let Numbers { mut time, mut arrival, mut created } = self.head.base;
-        values::<Step<'a>>(steps).map(move |step| {
-            let Step { target_id, time: time_step, arrival: arrival_step, rest } = step?;
-            let Rest { created: created_step, details } = rest.unwrap_or_default();
-            time = time.wrapping_add(time_step);
-            arrival = arrival.wrapping_add_signed(arrival_step);
-            created = created.wrapping_add(created_step);
-            Ok(Record { name, target_kind, target_id, time, arrival, created, details })
+    pub fn records(&self, run: Run<'a>) -> impl ExactSizeIterator<Item = Option<Record<'a>>> {
+        let Self { head: Head { has_whole_seconds, lowest, widths, .. }, bytes, .. } = *self;
+        let Run {
+            head: RunHead { name, target_kind, events, mut target_ids, mut details },
+            start: mut end,
+        } = run;
+        let time_unit = if has_whole_seconds { SECOND } else { 1 };
+        (0..events).map(move |_| {
+            let mut numbers = lowest;
+            for (number, width) in numbers.iter_mut().zip(widths) {
+                // The eight bytes that end with the number always exist, as the head is longer.
+                end += usize::from(width);
+                let word = u64::from_le_bytes(*bytes.get(..end)?.last_chunk()?);
+                *number =
+                    number.wrapping_add_unsigned(word.unbounded_shr(64 - 8 * u32::from(width)));
+            }
+            let [time, arrival, created, id_length, details_length] = numbers;
+            let (target_id, own_details);
+            (target_id, target_ids) = target_ids.split_at_checked(id_length as usize)?;
+            (own_details, details) = details.split_at_checked(details_length as usize)?;
+            let (time, arrival) = (time.wrapping_mul(time_unit), arrival.cast_unsigned());
+            Some(Record {
+                name,
+                target_kind,
+                target_id,
+                time,
+                arrival,
+                created,
+                details: own_details,
+            })
         })
     }
 
     /// Appends all of the pack's records.
-    pub fn decode_into(self, records: &mut Vec<Record<'a>>) -> Result<()> {
+    pub fn decode_into(&self, records: &mut Vec<Record<'a>>) -> Result<()> {
         for run in self.runs() {
-            for record in self.records(&run?) {
-                records.push(record?);
+            let (run, before) = (self.records(run?), records.len());
+            let expected = run.len();
+            records.reserve(expected);
+            records.extend(run.map_while(|record| record));
+            if records.len() - before < expected {
+                return Err(Error::Damaged);
             }
         }
         Ok(())
@@ -137,7 +157,7 @@ pub fn decode<'a>(packs: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Group
         let pack = Pack::new(bytes)?;
         let known = groups.iter().position(|(entity, _)| *entity == pack.entity());
         let position = known.unwrap_or_else(|| {
-            groups.push((pack.entity(), Vec::with_capacity((bytes.len() / 12).min(MAX_EVENTS))));
+            groups.push((pack.entity(), Vec::with_capacity((bytes.len() / 10).min(MAX_EVENTS))));
             groups.len() - 1
         });
         pack.decode_into(&mut groups[position].1)?;
@@ -146,20 +166,32 @@ pub fn decode<'a>(packs: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Group
     Ok(groups)
 }
 
-/// A record's position in a pack.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Member {
-    run: u16,
-    order: Reverse<(Millis, u64)>,
-    /// In the input.
-    place: u16,
+/// Equality for names, which are too short to be worth a call to `memcmp`.
+#[inline]
+pub fn is_same(a: &str, b: &str) -> bool {
+    a.len() == b.len() && (std::ptr::eq(a, b) || a.bytes().zip(b.bytes()).all(|(a, b)| a == b))
+}
+
+#[inline]
+fn numbers_of(record: &Record<'_>, has_whole_seconds: bool) -> Numbers {
+    let time = if has_whole_seconds { record.time / SECOND } else { record.time };
+    [
+        time,
+        record.arrival.cast_signed(),
+        record.created,
+        record.target_id.len() as i64,
+        record.details.len() as i64,
+    ]
 }
 
 /// Encodes packs, reusing its buffers.
 #[derive(Default)]
 pub struct Encoder {
-    order: Vec<Member>,
-    steps: Vec<u8>,
+    /// For each record, its run and then its place from the end of the input, in 16 bits each.
+    order: Vec<u32>,
+    numbers: Vec<Numbers>,
+    target_ids: String,
+    details: Vec<u8>,
     pack: Vec<u8>,
 }
 
@@ -185,44 +217,67 @@ impl Encoder {
     }
 
     fn encode_one(&mut self, entity: EntityRef<'_>, records: &[Record<'_>]) -> Vec<u8> {
+        let Self { order, numbers, target_ids, details, pack } = self;
+        let has_whole_seconds = records.iter().all(|record| record.time % SECOND == 0);
+        let (mut lowest, mut highest) = ([i64::MAX; 5], [i64::MIN; 5]);
         let mut runs: Vec<(&str, &str)> = Vec::new();
-        self.order.clear();
-        // Records mostly come oldest first, so going backwards leaves little to sort.
-        for (place, record) in records.iter().enumerate().rev() {
-            let run = (record.name, record.target_kind);
-            let number = runs.iter().position(|&known| known == run).unwrap_or_else(|| {
-                runs.push(run);
+        order.clear();
+        numbers.clear();
+        for (from_end, record) in (0..).zip(records.iter().rev()) {
+            let is_own = |run: &(&str, &str)| {
+                is_same(run.0, record.name) && is_same(run.1, record.target_kind)
+            };
+            let run = runs.iter().position(is_own).unwrap_or_else(|| {
+                runs.push((record.name, record.target_kind));
                 runs.len() - 1
             });
-            self.order.push(Member {
-                run: number as u16,
-                order: Reverse(record.order()),
-                place: place as u16,
-            });
+            order.push((run as u32) << 16 | from_end);
+            let own = numbers_of(record, has_whole_seconds);
+            lowest = std::array::from_fn(|field| lowest[field].min(own[field]));
+            highest = std::array::from_fn(|field| highest[field].max(own[field]));
+            numbers.push(own);
         }
-        self.order.sort_unstable();
+        order.sort_unstable();
+        let bits =
+            |field: usize| u64::BITS - highest[field].abs_diff(lowest[field]).leading_zeros();
+        let widths = std::array::from_fn(|field| bits(field).div_ceil(8) as u8);
+        let stride: usize = widths.iter().map(|&width| usize::from(width)).sum();
 
-        let base = Numbers::of(&records[usize::from(self.order[0].place)]);
-        self.pack.clear();
-        put(&Head { entity, base }, &mut self.pack);
-        for (members, (name, target_kind)) in self.order.chunk_by(|a, b| a.run == b.run).zip(runs) {
-            let mut previous = base;
-            self.steps.clear();
-            for record in members.iter().map(|member| &records[usize::from(member.place)]) {
-                let rest =
-                    Rest { created: record.created - previous.created, details: record.details };
-                let step = Step {
-                    target_id: record.target_id,
-                    time: record.time - previous.time,
-                    arrival: record.arrival.wrapping_sub(previous.arrival).cast_signed(),
-                    rest: (rest.created != 0 || !rest.details.is_empty()).then_some(rest),
-                };
-                put(&step, &mut self.steps);
-                previous = Numbers::of(record);
+        pack.clear();
+        put(&Head { entity, has_whole_seconds, lowest, widths }, pack);
+        let from_end = |member: &u32| usize::from(*member as u16);
+        let record = |member: &u32| &records[records.len() - 1 - from_end(member)];
+        for (members, (name, target_kind)) in
+            order.chunk_by_mut(|a, b| a >> 16 == b >> 16).zip(runs)
+        {
+            // Records mostly come oldest first, and then there is nothing to sort.
+            members.sort_unstable_by_key(|member| std::cmp::Reverse(record(member).order()));
+            target_ids.clear();
+            details.clear();
+            for record in members.iter().map(record) {
+                target_ids.push_str(record.target_id);
+                if !record.details.is_empty() {
+                    details.extend_from_slice(record.details);
+                }
             }
-            put(&Run { name, target_kind, steps: &self.steps }, &mut self.pack);
+            put(
+                &RunHead { name, target_kind, events: members.len() as u16, target_ids, details },
+                pack,
+            );
+
+            // Each number is written whole, and the next one overwrites its unused bytes.
+            let mut end = pack.len();
+            pack.resize(end + members.len() * stride + 8, 0);
+            for own in members.iter().map(|member| &numbers[from_end(member)]) {
+                for field in 0..own.len() {
+                    pack[end..end + 8]
+                        .copy_from_slice(&own[field].abs_diff(lowest[field]).to_le_bytes());
+                    end += usize::from(widths[field]);
+                }
+            }
+            pack.truncate(end);
         }
-        self.pack.clone()
+        pack.clone()
     }
 }
 
