@@ -12,7 +12,7 @@ impl Corpus<'_> {
     /// By code: whether it is a target of the primary event.
     fn primary_targets(&self) -> Vec<bool> {
         let mut is_target = vec![false; self.dictionary.len()];
-        let primary = self.log.events().iter().filter(|event| event.is_primary());
+        let primary = self.log.primary_events();
         primary.for_each(|event| is_target[event.target as usize] = true);
         is_target
     }
@@ -51,6 +51,9 @@ pub struct Signals<'a> {
 /// The model of these items, by code of the sorted `dictionary`, with their lists in `signals`.
 /// Its own dictionary has only the ids that it uses.
 pub fn assemble(dictionary: &Dictionary, items: Vec<Option<Item>>, signals: Signals<'_>) -> Model {
+    if std::ptr::eq(dictionary, signals.dictionary) && items.iter().all(Option::is_some) {
+        return Model { dictionary: dictionary.clone(), items, signals: signals.matrices };
+    }
     let listed =
         || dictionary.ids().zip(&items).filter(|(_, item)| item.is_some()).map(|(id, _)| id);
     let mut is_term = vec![false; signals.dictionary.len()];

@@ -1,21 +1,22 @@
 //! The Universal Recommender's weighting.
 
+use rayon::prelude::*;
+
 use super::cross_occurrence::{Associations, Kernel, Selection};
 use crate::base::progress::Progress;
 use crate::config::Settings;
-use crate::model::matrix::{Matrix, column_counts};
-use crate::model::{Item, Weight};
+use crate::model::Weight;
+use crate::model::matrix::{Matrix, column_counts, with_values};
 use crate::preparator::Prepared;
 
 /// Each indicator's lists.
 pub fn signals(
     prepared: &Prepared,
-    items: &[Option<Item>],
+    wanted: &[bool],
     settings: &Settings,
     progress: &Progress,
 ) -> Vec<Matrix<Weight>> {
-    progress.measured_stage("Finding correlators", items.len() * prepared.matrices.len());
-    let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
+    progress.measured_stage("Finding correlators", wanted.len() * prepared.matrices.len());
     let kernel = Kernel::new(&prepared.matrices[0]);
     let signal = |number: usize| {
         let selection = Selection {
@@ -26,7 +27,7 @@ pub fn signals(
         };
         weigh(kernel.correlators(&prepared.matrices[number], &wanted, selection, progress))
     };
-    (0..settings.indicators.len()).map(signal).collect()
+    (0..settings.indicators.len()).into_par_iter().map(signal).collect()
 }
 
 /// Each correlator weighs what BM25 gives its term: the rarer among the lists, the more.
@@ -37,8 +38,6 @@ fn weigh(correlators: Matrix<u32>) -> Matrix<Weight> {
         Weight::new((1.0 + (lists - holders + 0.5) / (holders + 0.5)).ln() as f32)
     };
     let by_term: Vec<Weight> = column_counts(&correlators).into_iter().map(idf).collect();
-    let shape = correlators.shape();
-    let (starts, terms, _) = correlators.into_raw_storage();
-    let weights = terms.iter().map(|&term| by_term[term as usize]).collect();
-    Matrix::new(shape, starts, terms, weights)
+    let weights = correlators.indices().iter().map(|&term| by_term[term as usize]).collect();
+    with_values(correlators, weights)
 }

@@ -7,8 +7,10 @@
 use crate::base::progress::Progress;
 use crate::base::top_k::TopK;
 use crate::model::Code;
-use crate::model::matrix::{Matrix, build_rows, column_counts, row, transposed};
+use crate::model::matrix::{Matrix, build_rows, column_counts, for_each_row, row, transposed};
 use crate::preparator::Binary;
+
+const SMALL_COUNTS: usize = 16;
 
 /// Which of an item's pairs are its correlators.
 #[derive(Clone, Copy, Debug)]
@@ -95,32 +97,43 @@ impl Kernel {
     fn select(&self, item: usize, secondary: &Binary, selection: Selection, scratch: &mut Scratch) {
         let Scratch { tallies, touched, top, kept } = scratch;
         let mut count = 0;
-        for &user in self.users_of(item) {
-            for &term in row(secondary, user as usize).0 {
+        for_each_row(secondary, self.users_of(item), |_, terms, _| {
+            for &term in terms {
                 let together = &mut tallies[term as usize].together;
                 // Written always and kept only the first time: a branch here would be unpredictable.
                 touched[count] = term;
                 count += usize::from(*together == 0);
                 *together += 1;
             }
-        }
+        });
 
         let f = &self.x_ln_x[..];
         let (n, a) = (f.len() - 1, self.users_of(item).len());
         let shared = f[n] - f[a] - f[n - a];
         let diagonal = if selection.skip_diagonal { item as Code } else { Code::MAX };
         top.reset(selection.max_correlators);
+        // For a given k, a positive association weakens as b grows. So once one has fallen short,
+        // those with a higher b need no ratio. Most pairs have a small k, and go this way.
+        let mut short_from = [usize::MAX; SMALL_COUNTS];
         for &term in &touched[..count] {
             let Tally { together, total } = tallies[term as usize];
             let (k, b) = (together as usize, total as usize);
+            let is_positive = k * n > a * b;
+            if is_positive && short_from.get(k).is_some_and(|&short| b >= short) {
+                continue;
+            }
             let llr =
                 2.0 * (f[k] + f[a - k] + f[b - k] + f[n + k - a - b] - f[b] - f[n - b] + shared);
             // Rounding to `f32` makes equal ratios tie, however they were reached.
             let score = (llr as f32).max(f32::MIN_POSITIVE);
-            if top.admits(score, term) {
+            if score < top.threshold() {
+                if let Some(short) = short_from.get_mut(k).filter(|_| is_positive) {
+                    *short = b;
+                }
+            } else {
                 // The ratio is zero exactly at independence, which integers decide without rounding.
                 let is_associated = match selection.associations {
-                    Associations::Positive => k * n > a * b,
+                    Associations::Positive => is_positive,
                     Associations::Any => k * n != a * b,
                 };
                 if is_associated && term != diagonal && f64::from(score) >= selection.min_llr {

@@ -59,19 +59,17 @@ impl<'a> Corpus<'a> {
         let mut items = self.items();
         let (matrices, blend, learning) = match self.settings.weighting {
             Weighting::Classic => {
-                (classic::signals(prepared, &items, self.settings, progress), None, None)
+                let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
+                let signals = || classic::signals(prepared, &wanted, self.settings, progress);
+                (rayon::join(signals, || self.rank(&mut items)).0, None, None)
             }
             Weighting::Learned => {
                 let (mut blend, learning) = learned::learn(self, progress);
-                (
-                    learned::apply(self, prepared, &mut blend, &mut items, progress),
-                    Some(blend),
-                    Some(learning),
-                )
+                let signals = learned::apply(self, prepared, &mut blend, &mut items, progress);
+                self.rank(&mut items);
+                (signals, Some(blend), Some(learning))
             }
         };
-        progress.stage("Ranking items");
-        self.rank(&mut items);
         Trained {
             model: assemble(
                 self.dictionary,

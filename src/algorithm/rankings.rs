@@ -54,7 +54,7 @@ fn weighted_counts(
     now: Millis,
 ) -> Vec<Option<f64>> {
     let counts: Vec<bool> = event_names.iter().map(|name| window.events.contains(name)).collect();
-    let events = || log.events().iter().filter(|event| counts[event.event as usize]);
+    let events = || log.events().filter(|event| counts[event.event as usize]);
     let end = window.end.unwrap_or(now);
     let start = match window.duration {
         Some(duration) => end - duration,

@@ -36,21 +36,61 @@ impl Time {
         if text.as_bytes().get(10) != Some(&b'T') {
             return None;
         }
-        match Self::parse_common(text) {
-            Some((time, has_zone)) => (has_zone && text.as_bytes()[16] == b':').then_some(time),
-            None => Self::from_date_time(
-                DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M:%S%.f%#z").ok()?,
-            ),
+        if let Some((time, b"Z" | b"+0000")) = Self::parse_common(text) {
+            return Some(time);
         }
+        let parsed = DateTime::parse_from_rfc3339(text)
+            .or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M:%S%.f%#z"));
+        Self::from_date_time(parsed.ok()?)
     }
 
-    /// Reads the common forms of a date with a time, far faster than a layout does. Also says
-    /// whether the text has a zone.
-    #[inline]
-    fn parse_common(text: &str) -> Option<(Self, bool)> {
-        let parsed = speedate::DateTime::parse_bytes_rfc3339(text.as_bytes()).ok()?;
-        let (millis, offset) = (parsed.timestamp_tz_ms(), parsed.time.tz_offset);
-        Some((Self { millis, offset_minutes: (offset.unwrap_or(0) / 60) as i16 }, offset.is_some()))
+    /// Reads the form that nearly all logs have, several times as fast as chrono's parsers: a date,
+    /// a time with seconds and perhaps milliseconds, and then the text that is also returned.
+    #[inline(always)]
+    fn parse_common(text: &str) -> Option<(Self, &[u8])> {
+        let (
+            &[
+                y0,
+                y1,
+                y2,
+                y3,
+                b'-',
+                m0,
+                m1,
+                b'-',
+                d0,
+                d1,
+                b'T' | b' ',
+                h0,
+                h1,
+                b':',
+                n0,
+                n1,
+                b':',
+                s0,
+                s1,
+            ],
+            rest,
+        ) = text.as_bytes().split_first_chunk()?
+        else {
+            return None;
+        };
+        let (fraction, rest) = match rest {
+            &[b'.', f0, f1, f2, ref rest @ ..] => (digits([f0, f1, f2])?, rest),
+            _ => (0, rest),
+        };
+        let date = NaiveDate::from_ymd_opt(
+            digits([y0, y1, y2, y3])?.cast_signed(),
+            digits([m0, m1])?,
+            digits([d0, d1])?,
+        )?;
+        let time = date.and_hms_milli_opt(
+            digits([h0, h1])?,
+            digits([n0, n1])?,
+            digits([s0, s1])?,
+            fraction,
+        )?;
+        Some((Self::utc(time.and_utc().timestamp_millis()), rest))
     }
 
     /// Reads a time of the event API, with an error that names `field`.
@@ -65,14 +105,20 @@ impl Time {
 
     /// Reads ISO 8601 as people write it: the seconds, the time or the zone (UTC) may be missing,
     /// and a space may stand for the `T`.
+    #[inline]
     pub fn parse_iso(text: &str) -> Option<Self> {
-        const LAYOUTS: [&str; 5] = ["%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R", "%F"];
-        if text.as_bytes().get(4) != Some(&b'-') {
-            return None;
-        }
         match Self::parse_common(text) {
-            Some((time, _)) => Some(time),
-            None => LAYOUTS.iter().find_map(|layout| Self::parse_layout(text, layout)),
+            Some((time, b"Z" | b"")) => Some(time),
+            _ if text.as_bytes().get(4) == Some(&b'-') => Self::parse_other_iso(text),
+            _ => None,
+        }
+    }
+
+    fn parse_other_iso(text: &str) -> Option<Self> {
+        const LAYOUTS: [&str; 5] = ["%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R", "%F"];
+        match DateTime::parse_from_rfc3339(text) {
+            Ok(time) => Self::from_date_time(time),
+            Err(_) => LAYOUTS.iter().find_map(|layout| Self::parse_layout(text, layout)),
         }
     }
 
@@ -107,6 +153,11 @@ impl Time {
             offset_minutes: (time.offset().local_minus_utc() / 60) as i16,
         })
     }
+}
+
+#[inline]
+fn digits<const N: usize>(text: [u8; N]) -> Option<u32> {
+    text.iter().try_fold(0, |number, byte| Some(10 * number + char::from(*byte).to_digit(10)?))
 }
 
 fn not_a(field: &str, text: &str, wanted: &str) -> Invalid {

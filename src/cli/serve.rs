@@ -90,7 +90,7 @@ pub struct EventServer {
 impl EventServer {
     pub fn run(self, context: &Context) -> Result<()> {
         let (store, mut servers) = (Arc::new(context.store()?), Servers::default());
-        let commits = Arc::new(CommitQueue::start(store.clone()));
+        let commits = Arc::new(CommitQueue::start(&store)?);
         let announcement =
             self.options.add_to(&mut servers, (&self.ip, self.port), &store, commits)?;
         run(servers, &[announcement])
@@ -152,7 +152,7 @@ impl Deploy {
     pub fn run(self, context: &Context) -> Result<()> {
         self.spark.ignore();
         let (engine, backend) = (EngineId::from(&context.settings()?), context.backend()?);
-        let commits = Arc::new(CommitQueue::start(backend.store.clone()));
+        let commits = Arc::new(CommitQueue::start(&backend.store)?);
         let deployment = Arc::new(Deployment::open(backend, engine, self.engine_instance_id)?);
         let (_followers, mut servers) = (Followers::start(&deployment), Servers::default());
         let feedback = self.feedback.open(&deployment, &commits)?;
@@ -201,7 +201,7 @@ impl Serve {
             )
         });
         let (_followers, mut servers) = (Followers::start(&deployment), Servers::default());
-        let commits = Arc::new(CommitQueue::start(store.clone()));
+        let commits = Arc::new(CommitQueue::start(&store)?);
         let requests = engine::TrainingRequests::default();
         let feedback = self.feedback.open(&deployment, &commits)?;
         let service = QueryService {

@@ -1,5 +1,7 @@
 //! Usage events in coded form.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::base::time::Millis;
@@ -23,37 +25,49 @@ impl Interaction {
 }
 
 /// The events of each user who has any, oldest first.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+///
+/// They lie in the blocks that they were read in, so that joining logs copies no event.
+#[derive(Clone, Debug, Default)]
 pub struct Log {
-    /// Where each user's events end.
-    ends: Vec<usize>,
-    events: Vec<Interaction>,
+    blocks: Vec<Vec<Interaction>>,
+    /// Each user's block, and their place in it.
+    users: Vec<(usize, Range<usize>)>,
 }
 
 impl Log {
     /// An empty log with room for this many events.
     pub fn with_capacity(events: usize) -> Self {
-        Self { ends: Vec::new(), events: Vec::with_capacity(events) }
+        Self { blocks: vec![Vec::with_capacity(events)], users: Vec::new() }
     }
 
     /// Adds a user, unless they have no events.
     pub fn push_user(&mut self, events: impl IntoIterator<Item = Interaction>) {
-        let before = self.events.len();
-        self.events.extend(events);
-        if self.events.len() > before {
-            self.ends.push(self.events.len());
+        if self.blocks.is_empty() {
+            self.blocks.push(Vec::new());
+        }
+        let number = self.blocks.len() - 1;
+        let (before, block) = (self.blocks[number].len(), &mut self.blocks[number]);
+        block.extend(events);
+        if block.len() > before {
+            self.users.push((number, before..block.len()));
         }
     }
 
     /// The number of users.
     pub fn user_count(&self) -> usize {
-        self.ends.len()
+        self.users.len()
+    }
+
+    /// The number of events.
+    pub fn event_count(&self) -> usize {
+        self.blocks.iter().map(Vec::len).sum()
     }
 
     /// One user's events.
     #[inline]
     pub fn user(&self, user: usize) -> &[Interaction] {
-        &self.events[user.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[user]]
+        let (block, place) = &self.users[user];
+        &self.blocks[*block][place.clone()]
     }
 
     /// Each user's events.
@@ -67,8 +81,13 @@ impl Log {
     }
 
     /// All events, user after user.
-    pub fn events(&self) -> &[Interaction] {
-        &self.events
+    pub fn events(&self) -> impl Iterator<Item = &Interaction> + Clone {
+        self.blocks.iter().flatten()
+    }
+
+    /// The primary events, user after user.
+    pub fn primary_events(&self) -> impl Iterator<Item = &Interaction> + Clone {
+        self.events().filter(|event| event.is_primary())
     }
 
     /// A sample of the users. The store orders them by a hash, so it is a fair one.
@@ -80,16 +99,15 @@ impl Log {
 
     /// Replaces each target `t` with `codes[t]`.
     pub(super) fn recode(&mut self, codes: &[Code]) {
-        self.events.iter_mut().for_each(|event| event.target = codes[event.target as usize]);
+        self.blocks
+            .iter_mut()
+            .flatten()
+            .for_each(|event| event.target = codes[event.target as usize]);
     }
 
-    pub(super) fn concat(parts: Vec<Self>) -> Self {
-        let mut all = Self::with_capacity(parts.iter().map(|part| part.events.len()).sum());
-        for part in parts {
-            let offset = all.events.len();
-            all.ends.extend(part.ends.iter().map(|end| end + offset));
-            all.events.extend(part.events);
-        }
-        all
+    pub(super) fn append(&mut self, other: Self) {
+        let offset = self.blocks.len();
+        self.users.extend(other.users.into_iter().map(|(block, place)| (block + offset, place)));
+        self.blocks.extend(other.blocks);
     }
 }

@@ -4,7 +4,7 @@ mod log;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 pub use log::{Interaction, Log};
 use rayon::prelude::*;
@@ -59,7 +59,7 @@ pub fn read(
     progress.counted_stage("Reading events");
     let mut threads = store.scan_in_parallel(stream, |state: &mut ThreadState, shard| {
         let log = selection.read_shard(state, shard)?;
-        progress.advance(log.events().len());
+        progress.advance(log.event_count());
         Ok(log)
     })?;
 
@@ -78,7 +78,8 @@ pub fn read(
         unread.merge(state.unread);
     }
     logs.sort_unstable_by_key(|(number, _)| *number);
-    let log = Log::concat(logs.into_iter().map(|(_, log)| log).collect());
+    let mut log = Log::default();
+    logs.into_iter().for_each(|(_, part)| log.append(part));
     Ok(TrainingData { dictionary, event_names: selection.event_names, log, listings, unread })
 }
 
@@ -97,6 +98,9 @@ impl Unread {
 #[derive(Default)]
 struct ThreadState {
     dictionary: Dictionary,
+    /// The codes of ids of up to seven bytes, by those bytes. This finds them with
+    /// one cache miss where the dictionary takes three.
+    short_ids: HashMap<u64, Code>,
     listings: Vec<(Code, Listing)>,
     unread: Unread,
 }
@@ -131,7 +135,7 @@ impl Selection {
     }
 
     fn read_shard(&self, state: &mut ThreadState, shard: &Shard) -> Result<Log> {
-        let (mut log, mut usage) = (Log::default(), Vec::new());
+        let (mut log, mut usage) = (Log::with_capacity(shard.event_count()?), Vec::new());
         shard.for_each_entity(|entity, mut records| -> Result<()> {
             if entity.kind == ITEM {
                 state.list(entity.id, Record::fold_properties(&records)?);
@@ -149,7 +153,7 @@ impl Selection {
                     if record.time <= self.cutoff {
                         state.unread.outside_window += 1;
                     } else {
-                        let target = state.dictionary.add(record.target_id);
+                        let target = state.code(record.target_id);
                         usage.push((
                             record.arrival,
                             Interaction { time: record.time, target, event },
@@ -185,6 +189,15 @@ impl Selection {
 }
 
 impl ThreadState {
+    #[inline]
+    fn code(&mut self, id: &str) -> Code {
+        if id.len() > 7 {
+            return self.dictionary.add(id);
+        }
+        let packed = id.bytes().fold(1, |packed, byte| packed << 8 | u64::from(byte));
+        *self.short_ids.entry(packed).or_insert_with(|| self.dictionary.add(id))
+    }
+
     fn list(&mut self, item: &str, state: PropertyState) {
         let listing = match state {
             PropertyState::NeverSet => return,

@@ -1,17 +1,19 @@
 //! What a training tells its user.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Instant;
 
 use serde::Serialize;
 
 use crate::algorithm::{Learning, Validation};
+use crate::base::parallel::map_blocks;
 use crate::base::text::{counted, grouped, nearest, quoted};
 use crate::config::{RankingKind, Settings};
-use crate::data_source::TrainingData;
+use crate::data_source::{Log, TrainingData};
 use crate::event::{dates_of, number_of};
 use crate::model::Model;
-use crate::preparator::{Prepared, qualifies};
+use crate::preparator::Prepared;
 
 /// Unnamed events that are listed one by one.
 const LISTED_EVENTS: usize = 5;
@@ -52,6 +54,35 @@ pub struct IndicatorSummary {
     pub share: Option<f64>,
 }
 
+/// Counts for each indicator, over some of the users.
+struct Census {
+    events: Vec<usize>,
+    users: Vec<usize>,
+    /// By indicator, and then by code.
+    is_target: Vec<bool>,
+}
+
+impl Census {
+    fn of(log: &Log, users: Range<usize>, indicators: usize, codes: usize) -> Self {
+        let mut census = Self {
+            events: vec![0; indicators],
+            users: vec![0; indicators],
+            is_target: vec![false; indicators * codes],
+        };
+        let mut last_user = vec![usize::MAX; indicators];
+        for user in users {
+            for event in log.user(user).iter().filter(|event| (event.event as usize) < indicators) {
+                let number = event.event as usize;
+                census.events[number] += 1;
+                census.users[number] +=
+                    usize::from(std::mem::replace(&mut last_user[number], user) != user);
+                census.is_target[number * codes + event.target as usize] = true;
+            }
+        }
+        census
+    }
+}
+
 impl Summary {
     pub(super) fn start(settings: &Settings) -> Self {
         let named = |name: &str| IndicatorSummary { name: name.into(), ..Default::default() };
@@ -84,21 +115,20 @@ impl Summary {
     }
 
     pub(super) fn describe_data(&mut self, data: &TrainingData) {
-        let count = self.indicators.len();
-        let mut last_user = vec![usize::MAX; count];
-        // A bit for each indicator, of which there are at most 100.
-        let mut seen_with = vec![0u128; data.dictionary.len()];
-        for (user, events) in data.log.users().enumerate() {
-            for event in events.iter().filter(|event| (event.event as usize) < count) {
-                let (number, bit) = (event.event as usize, 1 << event.event);
-                let (indicator, seen) =
-                    (&mut self.indicators[number], &mut seen_with[event.target as usize]);
-                indicator.events += 1;
-                indicator.users +=
-                    usize::from(std::mem::replace(&mut last_user[number], user) != user);
-                indicator.items += usize::from(*seen & bit == 0);
-                *seen |= bit;
-            }
+        let (indicators, codes) = (self.indicators.len(), data.dictionary.len());
+        let block = data.log.user_count().div_ceil(rayon::current_num_threads()).max(1);
+        let parts = map_blocks(
+            data.log.user_count(),
+            block,
+            || (),
+            |(), users| Census::of(&data.log, users, indicators, codes),
+        );
+        for (number, indicator) in self.indicators.iter_mut().enumerate() {
+            indicator.events = parts.iter().map(|part| part.events[number]).sum();
+            indicator.users = parts.iter().map(|part| part.users[number]).sum();
+            indicator.items = (0..codes)
+                .filter(|&code| parts.iter().any(|part| part.is_target[number * codes + code]))
+                .count();
         }
         let unread = &data.unread;
         for name in
@@ -135,8 +165,8 @@ impl Summary {
     ) {
         let primary = quoted(&settings.primary().name);
         let (buyers, minimum) = (self.indicators[0].users, settings.min_events_per_user);
-        let left_out = data.log.users().filter(|events| !qualifies(events, settings));
-        let events = counted(left_out.map(<[_]>::len).sum(), "event");
+        let kept = prepared.users.iter().map(|&user| data.log.user(user as usize).len());
+        let events = counted(data.log.event_count() - kept.sum::<usize>(), "event");
         let reason = match buyers - prepared.users.len() {
             0 => format!("with no {primary} event"),
             _ => format!("with fewer than {minimum} {primary} events (minEventsPerUser)"),

@@ -7,7 +7,7 @@ use crate::base::progress::Progress;
 use crate::base::text::{nearest, quoted, quoted_list};
 use crate::base::time::now;
 use crate::config::{RecsModel, Settings};
-use crate::data_source::{self, Interaction, Selection, TrainingData};
+use crate::data_source::{self, Selection, TrainingData};
 use crate::preparator;
 use crate::store::{App, EngineId, Manifest, Training};
 
@@ -108,7 +108,7 @@ fn read(
     // Rankings alone can do without the primary event, as long as there is a catalogue to rank.
     let has_catalogue =
         || data.listings.iter().any(|listing| matches!(listing, data_source::Listing::Listed(_)));
-    let has_primary = data.log.events().iter().any(Interaction::is_primary);
+    let has_primary = data.log.primary_events().next().is_some();
     if !(has_primary || settings.recs_model == RecsModel::Backfill && has_catalogue()) {
         return Err(no_primary_events(&data, settings));
     }

@@ -67,16 +67,11 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(data: &'a TrainingData, split: &'a Split, k: usize) -> Self {
         let mut counts = vec![1.0; data.dictionary.len()];
-        let primary = || split.log.events().iter().filter(|event| event.is_primary());
+        let primary = || split.log.primary_events();
         primary().for_each(|event| counts[event.target as usize] += 1.0);
         let total = primary().count() as f64 + 1.0;
-        let present = split
-            .log
-            .events()
-            .iter()
-            .map(|event| event.time)
-            .fold(Millis::MIN, Millis::max)
-            .min(now());
+        let present =
+            split.log.events().map(|event| event.time).fold(Millis::MIN, Millis::max).min(now());
         Self {
             data,
             split,

@@ -73,12 +73,14 @@ pub struct StoredEvent<'a> {
 
 impl<'a> Event<'a> {
     /// An event with no target and no properties.
+    #[inline]
     pub fn new(name: impl Into<Cow<'a, str>>, entity: Entity<'a>, time: Time) -> Self {
         let name = name.into();
         Self { id: None, name, entity, target: None, properties: None, time, prediction_id: None }
     }
 
     /// The user did `name` to the item.
+    #[inline]
     pub fn usage(user: &'a str, name: &'a str, item: &'a str, time: Time) -> Self {
         Self {
             target: Some(Entity::new(ITEM, item)),
@@ -92,7 +94,7 @@ impl<'a> Event<'a> {
     }
 
     /// Checks the rules that hold however the event was written.
-    #[inline]
+    #[inline(always)]
     pub fn validate(&self) -> Result<(), Invalid> {
         let changes_properties = is_property_event(&self.name);
         check_text("event", &self.name)?;

@@ -51,7 +51,7 @@ impl FromStr for TimeFormat {
 }
 
 impl TimeFormat {
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(&self, text: &str) -> Result<Time, String> {
         let time = match self {
             Self::Unambiguous => Time::parse_iso(text).or_else(|| plain_time(text)),
@@ -68,6 +68,7 @@ impl TimeFormat {
         Some(in_layout(text, layout)?.to_string().into())
     }
 
+    #[cold]
     fn explain(&self, text: &str) -> String {
         let advice = match self {
             _ if text.is_empty() => return "must not be empty".into(),
@@ -118,6 +119,7 @@ fn epoch(text: &str, units_per_second: f64) -> Option<Time> {
     Time::from_millis(millis)
 }
 
+#[inline(never)]
 fn plain_time(text: &str) -> Option<Time> {
     if let Ok(number) = text.parse::<f64>() {
         let unit = UNITS_PER_SECOND
@@ -136,7 +138,7 @@ fn in_layout(text: &str, layout: &str) -> Option<Time> {
 }
 
 /// An id or an event name. It stays text: `007` is not `7`.
-#[inline]
+#[inline(always)]
 pub fn id<'a>(header: &str, text: &'a str) -> Result<&'a str, Invalid> {
     check_text(header, text)?;
     if matches!(

@@ -274,10 +274,13 @@ impl Table {
         let mut event = match id(Role::User)? {
             Some(user) => {
                 let name = id(Role::Event)?.or(self.event.as_deref()).unwrap_or_default();
-                Event { id: id(Role::Id)?.map(Into::into), ..Event::usage(user, name, item, time) }
+                Event::usage(user, name, item, time)
             }
             None => Event::new(SET, Entity::new(ITEM, item), time),
         };
+        if let Some(id) = id(Role::Id)? {
+            event.id = Some(id.into());
+        }
         if !self.property_columns.is_empty() {
             let property = |&column: &usize| {
                 Some((self.header[column].clone(), self.property(column, row[column])?))

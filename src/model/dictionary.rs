@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use indexmap::IndexSet;
+use rayon::slice::ParallelSliceMut;
 use serde::{Deserialize, Serialize};
 
 /// An id's number in a [`Dictionary`].
@@ -14,12 +15,10 @@ pub struct Dictionary(IndexSet<CompactString, foldhash::fast::RandomState>);
 impl Dictionary {
     /// A dictionary whose codes order as the ids' bytes do, whatever order the ids come in.
     pub fn sorted<'a>(ids: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut dictionary = Self::default();
-        for id in ids {
-            dictionary.add(id);
-        }
-        dictionary.0.sort_unstable();
-        dictionary
+        let mut ids: Vec<&str> = ids.into_iter().collect();
+        ids.par_sort();
+        ids.dedup();
+        Self(ids.into_iter().map(CompactString::from).collect())
     }
 
     /// The id's code, adding it if it is new.

@@ -126,7 +126,7 @@ impl Splitter {
         let before_cut = |events: &[Interaction]| events.partition_point(|event| event.time <= cut);
         // The size tells apart a split of a log from a split of what an earlier one left of it.
         let draw = |user: usize, subject: u64| {
-            random::unit_of(self.seed, &[fold, log.events().len() as u64, user as u64, subject])
+            random::unit_of(self.seed, &[fold, log.event_count() as u64, user as u64, subject])
         };
         let part = |user: usize| {
             let events = log.user(user);
@@ -147,7 +147,7 @@ impl Splitter {
             .collect();
         parted.sort_unstable_by_key(|(_, (user, _))| *user);
 
-        let (mut rest, mut cases) = (Log::with_capacity(log.events().len()), Vec::new());
+        let (mut rest, mut cases) = (Log::with_capacity(log.event_count()), Vec::new());
         let mut parted = parted.into_iter().peekable();
         for (user, events) in log.users().enumerate() {
             match parted.next_if(|(_, (chosen, _))| *chosen == user) {
@@ -218,7 +218,7 @@ fn start_of_last(events: &[Interaction]) -> Option<usize> {
 }
 
 fn primary_times(log: &Log) -> Vec<Millis> {
-    log.events().iter().filter(|event| event.is_primary()).map(|event| event.time).collect()
+    log.primary_events().map(|event| event.time).collect()
 }
 
 /// The time after which this share of the primary events lies, or less where times tie.

@@ -2,13 +2,17 @@
 
 pub mod holdout;
 
+use std::ops::Range;
+
+use foldhash::HashSet;
 use rayon::prelude::*;
 
+use crate::base::parallel::map_blocks;
 use crate::base::random;
-use crate::config::{Indicator, Settings, Weighting};
+use crate::config::{Settings, Weighting};
 use crate::data_source::{Interaction, Log};
 use crate::model::Code;
-use crate::model::matrix::{Matrix, build_rows, column_counts, row};
+use crate::model::matrix::{Matrix, RowBuilder, build_rows, column_counts, row};
 
 /// A matrix of which only the filled cells matter.
 pub type Binary = Matrix<()>;
@@ -25,45 +29,85 @@ pub struct Prepared {
 }
 
 /// Whether a user has enough primary events to count in cross-occurrence.
-pub fn qualifies(events: &[Interaction], settings: &Settings) -> bool {
+fn qualifies(events: &[Interaction], settings: &Settings) -> bool {
     let needed = settings.min_events_per_user.max(1);
     events.iter().filter(|event| event.is_primary()).nth(needed - 1).is_some()
 }
 
+/// The rows of some users.
+#[derive(Default)]
+struct Block {
+    users: Vec<u32>,
+    /// For each indicator: the rows, and the cells that the cap removed.
+    indicators: Vec<(RowBuilder<()>, usize)>,
+}
+
 /// Builds the matrices, `width` targets wide.
 pub fn prepare(log: &Log, width: usize, settings: &Settings) -> Prepared {
-    let qualified = log.par_users().enumerate().filter(|(_, events)| qualifies(events, settings));
-    let users: Vec<u32> = qualified.map(|(user, _)| user as u32).collect();
-    let matrix = |(event, indicator): (u32, &Indicator)| {
-        let cap = indicator.max_items_per_user;
-        let whole = distinct_targets(log, &users, event, width, usize::MAX);
-        let exceeds_cap = || whole.outer_iterator().any(|row| row.nnz() > cap);
-        let sampled = match settings.weighting {
-            Weighting::Classic => Some(sample(&whole, cap, settings.seed, event)),
-            Weighting::Learned => {
-                exceeds_cap().then(|| distinct_targets(log, &users, event, width, cap))
-            }
-        };
-        let removed = sampled.as_ref().map_or(0, |sampled| whole.nnz() - sampled.nnz());
-        (sampled.unwrap_or(whole), removed)
+    let scratch = || vec![Vec::new(); settings.indicators.len()];
+    let mut blocks = map_blocks(log.user_count(), 2048, scratch, |targets, users| {
+        Block::of(log, users, settings, targets)
+    });
+    let users = blocks.iter().flat_map(|block| &block.users).copied().collect();
+    let of_indicator = |number: usize| {
+        blocks.iter_mut().map(|block| std::mem::take(&mut block.indicators[number])).unzip()
     };
-    let (matrices, sampled_away) = (0..).zip(&settings.indicators).map(matrix).unzip();
+    let parts: Vec<(Vec<_>, Vec<usize>)> =
+        (0..settings.indicators.len()).map(of_indicator).collect();
+    let matrix = |(number, (rows, capped)): (usize, (Vec<RowBuilder<()>>, Vec<usize>))| {
+        let whole = RowBuilder::concat(rows).finish(width);
+        if settings.weighting == Weighting::Learned {
+            return (whole, capped.into_iter().sum());
+        }
+        let sampled = sample(
+            &whole,
+            settings.indicators[number].max_items_per_user,
+            settings.seed,
+            number as u32,
+        );
+        let removed = whole.nnz() - sampled.nnz();
+        (sampled, removed)
+    };
+    let (matrices, sampled_away) = parts.into_par_iter().enumerate().map(matrix).unzip();
     Prepared { users, matrices, sampled_away }
 }
 
-/// For each user, the `limit` newest distinct targets of one event.
-fn distinct_targets(log: &Log, users: &[u32], event: u32, width: usize, limit: usize) -> Binary {
-    let scratch = || (vec![false; width], Vec::<Code>::new());
-    build_rows((users.len(), width), scratch, |(seen, targets), user, rows| {
-        let newest_first = log.user(users[user] as usize).iter().rev().filter(|e| e.event == event);
-        let distinct = newest_first
-            .map(|e| e.target)
-            .filter(|&t| !std::mem::replace(&mut seen[t as usize], true));
-        targets.extend(distinct.take(limit));
-        targets.sort_unstable();
-        targets.iter().for_each(|&target| seen[target as usize] = false);
-        rows.push(targets.drain(..).map(|target| (target, ())));
-    })
+impl Block {
+    /// `targets` is scratch: an empty list for each indicator.
+    fn of(log: &Log, users: Range<usize>, settings: &Settings, targets: &mut [Vec<Code>]) -> Self {
+        let mut block = Self::default();
+        block.indicators.resize_with(targets.len(), Default::default);
+        for user in users.filter(|&user| qualifies(log.user(user), settings)) {
+            block.users.push(user as u32);
+            for event in log.user(user) {
+                if let Some(own) = targets.get_mut(event.event as usize) {
+                    own.push(event.target);
+                }
+            }
+            for ((own, (rows, capped)), indicator) in
+                targets.iter_mut().zip(&mut block.indicators).zip(&settings.indicators)
+            {
+                if settings.weighting == Weighting::Learned
+                    && own.len() > indicator.max_items_per_user
+                {
+                    *capped += keep_newest(own, indicator.max_items_per_user);
+                }
+                own.sort_unstable();
+                own.dedup();
+                rows.push(own.drain(..).map(|target| (target, ())));
+            }
+        }
+        block
+    }
+}
+
+/// Of targets that come oldest first, keeps the `cap` newest distinct ones, and counts the others.
+fn keep_newest(targets: &mut Vec<Code>, cap: usize) -> usize {
+    let mut seen = HashSet::default();
+    targets.reverse();
+    targets.retain(|&target| seen.insert(target));
+    targets.truncate(cap);
+    seen.len() - targets.len()
 }
 
 /// The Universal Recommender's sampling: a cell survives with probability

@@ -1,10 +1,13 @@
 //! Sharing one durable commit among the requests that are waiting.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::fs::File;
+use std::path::Path;
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use tokio::sync::oneshot;
 
+use super::database::Writer;
+use super::events::insert_all;
 use super::{Error, Result, Store, StreamId};
 use crate::event::Event;
 
@@ -16,15 +19,23 @@ struct Request {
     reply: oneshot::Sender<Result<Vec<String>>>,
 }
 
-/// A thread that stores live events. It ends when the queue is dropped.
+/// A request whose events are committed, with their ids.
+type Committed = (oneshot::Sender<Result<Vec<String>>>, Vec<String>);
+
+/// Two threads that store live events, until the queue is dropped. One commits, while the other
+/// makes the commits before durable and only then answers their requests.
 pub struct CommitQueue(SyncSender<Request>);
 
 impl CommitQueue {
-    /// Starts the thread.
-    pub fn start(store: Arc<Store>) -> Self {
-        let (sender, requests) = sync_channel(WAITING_REQUESTS);
-        std::thread::spawn(move || run(&store, &requests));
-        Self(sender)
+    /// Starts the threads.
+    pub fn start(store: &Store) -> Result<Self> {
+        let writer = Writer::deferred(store.home())?.with_long_log()?;
+        let (log, home) = (writer.log_file()?, store.home().path().to_owned());
+        let ((sender, requests), (committed, unsynced)) =
+            (sync_channel(WAITING_REQUESTS), channel());
+        std::thread::spawn(move || commit(writer, &requests, &committed));
+        std::thread::spawn(move || acknowledge(&log, &home, &unsynced));
+        Ok(Self(sender))
     }
 
     /// Queues valid events at once. The future gives their ids when they are durable; they are
@@ -50,29 +61,38 @@ impl CommitQueue {
     }
 }
 
-fn insert(store: &Store, requests: &[Request]) -> Result<Vec<String>> {
+fn insert(writer: &mut Writer, requests: &[Request]) -> Result<Vec<String>> {
     let events = requests.iter().flat_map(|request| &request.events);
     let events: Vec<_> = events.map(|(stream, event)| (*stream, event)).collect();
-    if events.is_empty() { Ok(Vec::new()) } else { store.insert(&events) }
+    if events.is_empty() { Ok(Vec::new()) } else { writer.write(|db| insert_all(db, &events)) }
 }
 
-fn run(store: &Store, queue: &Receiver<Request>) {
+fn commit(mut writer: Writer, queue: &Receiver<Request>, committed: &Sender<Vec<Committed>>) {
     while let Ok(first) = queue.recv() {
-        let mut requests: Vec<_> =
+        let requests: Vec<_> =
             std::iter::once(first).chain(queue.try_iter()).take(REQUESTS_PER_COMMIT).collect();
-        match insert(store, &requests) {
-            Ok(ids) => {
-                let mut ids = ids.into_iter();
-                for request in requests {
-                    let _ =
-                        request.reply.send(Ok(ids.by_ref().take(request.events.len()).collect()));
-                }
+        let mut shared_ids = insert(&mut writer, &requests).map(Vec::into_iter);
+        let settle = |request: Request| {
+            let ids = match &mut shared_ids {
+                Ok(ids) => Ok(ids.take(request.events.len()).collect()),
+                // One request may be the cause, say for an app that has just been deleted.
+                Err(_) => insert(&mut writer, std::slice::from_ref(&request)),
+            };
+            match ids {
+                Ok(ids) => Some((request.reply, ids)),
+                Err(error) => request.reply.send(Err(error)).ok().and(None),
             }
-            // One request may be the cause, say for an app that has just been deleted.
-            Err(_) => requests.drain(..).for_each(|request| {
-                let outcome = insert(store, std::slice::from_ref(&request));
-                let _ = request.reply.send(outcome);
-            }),
+        };
+        let _ = committed.send(requests.into_iter().filter_map(settle).collect());
+    }
+}
+
+fn acknowledge(log: &File, home: &Path, unsynced: &Receiver<Vec<Committed>>) {
+    while let Ok(mut requests) = unsynced.recv() {
+        requests.extend(unsynced.try_iter().flatten());
+        let synced = log.sync_data().map_err(|cause| cause.kind());
+        for (reply, ids) in requests {
+            let _ = reply.send(synced.map(|()| ids).map_err(|kind| Error::at(home)(kind.into())));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
-use super::home::{STORE_FILE, create_once};
+use super::home::{STORE_FILE, create_once, sync_name};
 use super::{Error, Home, Result};
 
 const FORMAT_VERSION: u32 = 1;
@@ -76,17 +76,33 @@ impl Writer {
         let connection = connect(&path)?;
         connection.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-             PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192;
-             PRAGMA journal_size_limit = 67108864;",
+             PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 150000000;",
         )?;
         Ok(Self { connection, turnstile: home.lock_file("write")?, path })
     }
 
-    /// A writer whose commits become durable only with the next durable one.
+    /// A writer whose commits become durable only with the next durable one, or with a sync of
+    /// [`Self::log_file`].
     pub fn deferred(home: &Home) -> Result<Self> {
         let writer = Self::open(home)?;
         writer.connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         Ok(writer)
+    }
+
+    /// For writes all over the file: a longer log lets a checkpoint write their pages in runs.
+    pub fn with_long_log(self) -> Result<Self> {
+        self.connection.execute_batch("PRAGMA wal_autocheckpoint = 32768")?;
+        Ok(self)
+    }
+
+    /// SQLite's write-ahead log, which stays this very file for as long as the writer lives.
+    pub fn log_file(&self) -> Result<File> {
+        // SQLite's own name for the store has its links resolved, and the log lies beside that.
+        let path = PathBuf::from(format!("{}-wal", self.connection.path().unwrap_or_default()));
+        // The first read creates it.
+        self.connection.execute_batch("PRAGMA user_version")?;
+        let file = File::options().write(true).open(&path);
+        file.and_then(|file| sync_name(&path).map(|()| file)).map_err(Error::at(&path))
     }
 
     pub fn write<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

@@ -100,7 +100,7 @@ pub fn learn(corpus: Corpus<'_>, progress: &Progress) -> (Blend, Learning) {
         sharpness: FIRST_SHARPNESS,
     };
     let splitter = Splitter::new(corpus.event_names, corpus.settings, MAX_CASES);
-    let events = corpus.log.events().len().max(1);
+    let events = corpus.log.event_count().max(1);
     let sample =
         (events > MAX_EVENTS).then(|| corpus.log.every_nth_user(events.div_ceil(MAX_EVENTS)));
     let log = sample.as_ref().unwrap_or(corpus.log);

@@ -7,7 +7,7 @@ use crate::algorithm::cross_occurrence::{Associations, Kernel, Selection};
 use crate::base::progress::Progress;
 use crate::base::time::Millis;
 use crate::base::top_k::TopK;
-use crate::model::matrix::{Matrix, build_rows, column_counts, row, transposed};
+use crate::model::matrix::{Matrix, build_rows, column_counts, for_each_row, row, transposed};
 use crate::model::{Code, Weight};
 use crate::preparator::Prepared;
 
@@ -228,11 +228,11 @@ impl<'a> PairFinder<'a> {
 
     fn add_up(&self, item: usize, moments: &Matrix<Moment>, focus: &[f32], scratch: &mut Scratch) {
         let (users, choices) = row(&self.chosen, item);
-        for (&user, chosen) in users.iter().zip(choices) {
+        for_each_row(moments, users, |place, terms, others| {
+            let (user, chosen) = (users[place], choices[place]);
             let recent = 3.0
                 * focus[user as usize]
                 * (-chosen.age_days / self.recent_days).max(-30.0).exp2();
-            let (terms, others) = row(moments, user as usize);
             for (&term, other) in terms.iter().zip(others) {
                 let gap = chosen.step - other.step;
                 let distance = gap.abs().max(1.0);
@@ -248,6 +248,6 @@ impl<'a> PairFinder<'a> {
                 }
                 *sums = std::array::from_fn(|measure| sums[measure] + parts[measure]);
             }
-        }
+        });
     }
 }

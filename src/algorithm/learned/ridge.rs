@@ -4,11 +4,12 @@
 //! where G holds the co-counts among the correlators and k their co-counts with the item. This is
 //! SLIM with feature selection (Ning and Karypis, 2011).
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::base::parallel::map_blocks;
-use crate::model::Code;
-use crate::model::matrix::{Matrix, RowBuilder, row, transposed};
+use crate::model::matrix::{Matrix, RowBuilder, for_each_row, row, transposed, with_values};
 use crate::preparator::Binary;
 
 /// λ.
@@ -77,43 +78,41 @@ impl Grams {
         matrix: &Binary,
         users_of: &Binary,
     ) -> Self {
-        let terms_of = |place: usize| row(correlators, batch[place]).0;
         let mut lists = RowBuilder::default();
-        (0..batch.len())
-            .for_each(|place| lists.push(terms_of(place).iter().map(|&term| (term, 0u32))));
-        let mut holders = transposed(&lists.finish(matrix.cols()));
-        let scratch = || vec![0.0f32; matrix.cols()];
-        let (blocks, starts): (Vec<_>, Vec<Vec<u32>>) =
-            map_blocks(matrix.cols(), TERM_BLOCK, scratch, |counts, terms| {
-                let (mut cells, mut starts) = (Vec::new(), Vec::new());
-                for term in terms.filter(|&term| !row(&holders, term).0.is_empty()) {
-                    let neighbours =
-                        || row(users_of, term).0.iter().map(|&user| row(matrix, user as usize).0);
-                    let mut work = 0;
-                    for others in neighbours() {
-                        work += others.len();
-                        others.iter().for_each(|&other| counts[other as usize] += 1.0);
-                    }
-                    for &place in row(&holders, term).0 {
-                        starts.push(cells.len() as u32);
-                        cells.extend(
-                            terms_of(place as usize)
-                                .iter()
-                                .map(|&other: &Code| counts[other as usize]),
-                        );
-                    }
-                    if work > counts.len() / 16 {
-                        counts.fill(0.0);
-                    } else {
-                        neighbours().flatten().for_each(|&other| counts[other as usize] = 0.0);
-                    }
+        batch
+            .iter()
+            .for_each(|&item| lists.push(row(correlators, item).0.iter().map(|&term| (term, ()))));
+        let lists = lists.finish(matrix.cols());
+        let holders = transposed(&lists);
+        let scratch = || vec![0u32; matrix.cols()];
+        let count_block = |counts: &mut Vec<u32>, terms: Range<usize>| {
+            let places = terms.clone().flat_map(|term| row(&holders, term).0);
+            let mut cells =
+                Vec::with_capacity(places.map(|&place| row(&lists, place as usize).0.len()).sum());
+            let mut starts = Vec::new();
+            for term in terms.filter(|&term| !row(&holders, term).0.is_empty()) {
+                let (users, mut work) = (row(users_of, term).0, 0);
+                for_each_row(matrix, users, |_, others, _| {
+                    work += others.len();
+                    others.iter().for_each(|&other| counts[other as usize] += 1);
+                });
+                for_each_row(&lists, row(&holders, term).0, |_, others, _| {
+                    starts.push(cells.len() as u32);
+                    cells.extend(others.iter().map(|&other| counts[other as usize] as f32));
+                });
+                if work > counts.len() / 16 {
+                    counts.fill(0);
+                } else {
+                    for_each_row(matrix, users, |_, others, _| {
+                        others.iter().for_each(|&other| counts[other as usize] = 0)
+                    });
                 }
-                (cells, starts)
-            })
-            .into_iter()
-            .unzip();
-        holders.data_mut().copy_from_slice(&starts.concat());
-        Self { blocks, starts: transposed(&holders) }
+            }
+            (cells, starts)
+        };
+        let (blocks, starts): (Vec<_>, Vec<_>) =
+            map_blocks(matrix.cols(), TERM_BLOCK, scratch, count_block).into_iter().unzip();
+        Self { blocks, starts: transposed(&with_values(holders, starts.concat())) }
     }
 
     fn rows(&self, place: usize) -> Vec<&[f32]> {
@@ -153,6 +152,7 @@ mod tests {
     use super::*;
     use crate::algorithm::cross_occurrence::{Associations, Kernel, Selection};
     use crate::base::progress::Progress;
+    use crate::model::Code;
     use crate::model::matrix::column_counts;
 
     /// At the optimum the gradient is zero for a positive coefficient, and points below zero for

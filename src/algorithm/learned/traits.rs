@@ -35,8 +35,7 @@ pub fn days_before(present: Millis, time: Millis) -> f32 {
 }
 
 fn present(log: &Log, now: Millis) -> Millis {
-    let mut times: Vec<Millis> =
-        log.events().iter().filter(|e| e.is_primary()).map(|e| e.time.min(now)).collect();
+    let mut times: Vec<Millis> = log.primary_events().map(|e| e.time.min(now)).collect();
     let strays = STRAY_EVENTS.min(times.len() / 1000);
     if times.is_empty() { now } else { *times.select_nth_unstable_by(strays, |a, b| b.cmp(a)).1 }
 }

@@ -1,13 +1,18 @@
 //! Applying a blend: from measures to document weights and priors.
 
+use rayon::prelude::*;
+
 use super::pairs::{Measures, Pairs, measure};
 use super::traits::ItemTraits;
 use crate::base::top_k::TopK;
-use crate::model::matrix::{Matrix, build_rows, row};
+use crate::model::matrix::{Matrix, build_rows, row, transposed};
 use crate::model::{Blend, Formula, IndicatorBlend, Item, Weight};
 
 /// The traits of a pair: the item's two, and the term's popularity.
 pub const PAIR_TRAITS: usize = 3;
+/// A pair stays if it is among this many strongest of its term, or of its item.
+const KEPT_PER_TERM: usize = 200;
+const KEPT_PER_ITEM: usize = 10;
 
 /// Coefficients that are sound on most data. Learning starts from them and is drawn back to them.
 pub fn fixed_blend(indicators: usize) -> Blend {
@@ -58,7 +63,7 @@ pub fn signal(
 ) -> Matrix<Weight> {
     let IndicatorBlend { correlator, own, .. } = &blend.indicators[indicator];
     let scratch = || (TopK::default(), Vec::new());
-    build_rows(pairs.measures.shape(), scratch, |(top, kept), item, rows| {
+    let lists = build_rows(pairs.measures.shape(), scratch, |(top, kept), item, rows| {
         let (terms, measures) = row(&pairs.measures, item);
         let (appeal, [popularity, ratio]) =
             (blend.appeal.factor(traits.traits(item)), traits.traits_for(indicator, item));
@@ -77,7 +82,33 @@ pub fn signal(
         kept.extend(top.unordered().map(|(weight, term)| (term, Weight::new(weight))));
         kept.sort_unstable();
         rows.push(kept.drain(..));
-    })
+    });
+    without_faint_pairs(&lists)
+}
+
+/// A popular term is in the lists of a great many items, and too weakly in most of them to ever
+/// lift one onto a page. Yet each costs time in every query that has the term.
+fn without_faint_pairs(lists: &Matrix<Weight>) -> Matrix<Weight> {
+    let floors = |matrix: &Matrix<Weight>, kept: usize| -> Vec<Weight> {
+        let floor = |number: usize| match row(matrix, number).1 {
+            weights if weights.len() <= kept => Weight::ZERO,
+            weights => *weights.to_vec().select_nth_unstable_by(kept - 1, |a, b| b.cmp(a)).1,
+        };
+        (0..matrix.rows()).into_par_iter().map(floor).collect()
+    };
+    let (by_item, by_term) =
+        (floors(lists, KEPT_PER_ITEM), floors(&transposed(lists), KEPT_PER_TERM));
+    build_rows(
+        lists.shape(),
+        || (),
+        |(), item, rows| {
+            let (terms, weights) = row(lists, item);
+            let pairs = terms.iter().copied().zip(weights.iter().copied());
+            rows.push(pairs.filter(|&(term, weight)| {
+                weight >= by_item[item].min(by_term[term as usize]) || term as usize == item
+            }));
+        },
+    )
 }
 
 pub fn set_priors(blend: &Blend, traits: &ItemTraits, items: &mut [Option<Item>]) {

@@ -30,9 +30,11 @@ struct Trained {
 
 impl Embedded {
     /// Indexes a model.
-    pub fn new(model: Model) -> Self {
-        let postings = model.signals.par_iter().map(transposed).collect();
-        let catalogue = Catalogue::new(model);
+    pub fn new(mut model: Model) -> Self {
+        let signals = std::mem::take(&mut model.signals);
+        let (postings, mut catalogue) =
+            rayon::join(|| signals.par_iter().map(transposed).collect(), || Catalogue::new(model));
+        catalogue.model.signals = signals;
         let prior = |code: &Code| catalogue.priors[*code as usize];
         let mut by_prior: Vec<Code> =
             catalogue.ranked.iter().copied().filter(|code| prior(code) > 0.0).collect();

@@ -71,14 +71,14 @@ fn collect(trained: &Trained, catalogue: &Catalogue, plan: &Plan, scratch: &mut 
             broad.push((items, factor));
             continue;
         }
-        for code in items.iter() {
+        items.iter().for_each(|code| {
             let product = &mut factors[code as usize];
             if *product == 0.0 {
                 boosted.push(code);
                 *product = 1.0;
             }
             *product *= factor;
-        }
+        });
     }
     let ceiling = broad.iter().map(|(_, factor)| factor.max(1.0)).product();
     let eligibility = Eligibility::new(trained, catalogue, plan);
@@ -141,9 +141,14 @@ fn accumulate<'a>(
     sums: &mut [f64],
     matched: &'a mut [Code],
 ) -> &'a [Code] {
+    // Looked up and touched ahead of the sums, so that the cache misses overlap.
+    let lists: Vec<_> =
+        should.iter().map(|weighted| postings(trained, catalogue, &weighted.term)).collect();
+    for (codes, weights) in &lists {
+        std::hint::black_box((codes.first().copied(), weights.first().copied()));
+    }
     let mut count = 0;
-    for WeightedTerm { term, weight } in should {
-        let (codes, weights) = postings(trained, catalogue, term);
+    for (&WeightedTerm { weight, .. }, (codes, weights)) in should.iter().zip(lists) {
         for (&code, stored) in codes.iter().zip(weights) {
             let sum = &mut sums[code as usize];
             // Written always and kept only the first time: a branch here would be unpredictable.
@@ -172,12 +177,16 @@ struct Page<'a> {
 
 impl Page<'_> {
     /// `narrow` is the item's product of narrow boosts, or zero for none.
-    #[inline]
+    #[inline(always)]
     fn offer(&mut self, code: Code, base: f32, narrow: f64) {
         let narrow = if narrow == 0.0 { 1.0 } else { narrow };
-        if scaled(base, narrow * self.ceiling) < self.top.threshold() {
-            return;
+        if scaled(base, narrow * self.ceiling) >= self.top.threshold() {
+            self.examine(code, base, narrow);
         }
+    }
+
+    #[inline(never)]
+    fn examine(&mut self, code: Code, base: f32, narrow: f64) {
         let met = self.broad.iter().filter(|(items, _)| items.contains(code));
         let score = scaled(base, narrow * met.map(|(_, factor)| factor).product::<f64>());
         let place = self.catalogue.places[code as usize];

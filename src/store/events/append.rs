@@ -30,29 +30,32 @@ impl Store {
     ///
     /// An event whose supplied id its entity has already counts once.
     pub fn insert(&self, events: &[(StreamId, &Event<'_>)]) -> Result<Vec<String>> {
-        self.database.write(|db| {
-            let Stamp { first_arrival, created } = stamp(db, events.len() as u64)?;
-            let insert = |(&(stream, event), arrival): (&(StreamId, &Event<'_>), u64)| {
-                let mut details = Vec::new();
-                Details::encode(event, &mut details);
-                let target = event.target.as_ref();
-                let record = Record {
-                    name: &event.name,
-                    target_kind: target.map_or("", |target| &target.kind),
-                    target_id: target.map_or("", |target| &target.id),
-                    time: event.time.millis,
-                    arrival,
-                    created,
-                    details: &details,
-                };
-                let entity = EntityRef::of(event);
-                insert_live(Rows::new(db, stream), entity, record)?;
-                let generated = || ids::generated(entity.key(), arrival);
-                Ok(event.id.as_deref().map_or_else(generated, str::to_owned))
-            };
-            events.iter().zip(first_arrival..).map(insert).collect()
-        })
+        self.database.write(|db| insert_all(db, events))
     }
+}
+
+/// [`Store::insert`], within a transaction.
+pub fn insert_all(db: &Connection, events: &[(StreamId, &Event<'_>)]) -> Result<Vec<String>> {
+    let Stamp { first_arrival, created } = stamp(db, events.len() as u64)?;
+    let insert = |(&(stream, event), arrival): (&(StreamId, &Event<'_>), u64)| {
+        let mut details = Vec::new();
+        Details::encode(event, &mut details);
+        let target = event.target.as_ref();
+        let record = Record {
+            name: &event.name,
+            target_kind: target.map_or("", |target| &target.kind),
+            target_id: target.map_or("", |target| &target.id),
+            time: event.time.millis,
+            arrival,
+            created,
+            details: &details,
+        };
+        let entity = EntityRef::of(event);
+        insert_live(Rows::new(db, stream), entity, record)?;
+        let generated = || ids::generated(entity.key(), arrival);
+        Ok(event.id.as_deref().map_or_else(generated, str::to_owned))
+    };
+    events.iter().zip(first_arrival..).map(insert).collect()
 }
 
 /// Merges the event into its entity's last pack while that is small, so that a store filled one

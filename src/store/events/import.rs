@@ -6,11 +6,12 @@ use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::append::{fit_beside_stored, in_slots, stamp};
-use super::batch::{Batch, PARTITIONS, Staging};
+use super::batch::PARTITIONS;
 use super::ids::{self, Hint};
 use super::packed::{NewPacks, Stamp};
 use super::record::Key;
 use super::rows::{RowId, Rows};
+use super::staging::Staging;
 use crate::base::progress::Progress;
 use crate::model::ItemId;
 use crate::store::database::{Writer, execute, exists, scalar};
@@ -20,6 +21,8 @@ use crate::store::{Error, Lock, Result, Store, StreamId, item_log};
 const ARRIVALS_PER_IMPORT: u64 = 1 << 36;
 /// Sized so that a live event waits some tens of milliseconds at most.
 const KEYS_PER_WRITE: usize = 4096;
+/// Packing goes on while the writer waits for the disk.
+const PARTITIONS_AHEAD: usize = 32;
 const HINTS_PER_WRITE: usize = 200_000;
 /// The more are written together, the fewer rows a search by id reads.
 const HELD_HINTS: usize = 16_000_000;
@@ -135,23 +138,21 @@ impl Import<'_> {
     }
 
     /// Writes the staged events, hidden. Other threads pack while this one writes.
-    pub fn write(&mut self, mut staging: Staging<'_>, progress: &Progress) -> Result<()> {
+    pub fn write(&mut self, staging: Staging<'_>, progress: &Progress) -> Result<()> {
         if !self.has_hidden_rows {
             self.writer.write(|db| set_hidden(db, self.stream, self.number))?;
             self.has_hidden_rows = true;
         }
         progress.measured_stage("Storing events", PARTITIONS);
         let (stamp, width) = (self.stamp, rayon::current_num_threads());
-        let batches = &staging.take_batches();
-        let staging = &staging;
-        let (sender, packed_partitions) = sync_channel(2 * width);
+        let staging = &staging.finish();
+        let (sender, packed_partitions) = sync_channel(PARTITIONS_AHEAD.max(width));
         let mut hints: Vec<Hint> = Vec::new();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 (0..PARTITIONS).step_by(width).try_for_each(|first| {
                     let partitions = (first..PARTITIONS.min(first + width)).into_par_iter();
-                    let packed: Vec<_> =
-                        partitions.map(|p| staging.pack(batches, p, stamp)).collect();
+                    let packed: Vec<_> = partitions.map(|p| staging.pack(p, stamp)).collect();
                     packed.into_iter().try_for_each(|packed| sender.send(packed).ok())
                 })
             });
@@ -173,7 +174,7 @@ impl Import<'_> {
             self.write_keys(keys)
         })?;
         self.write_hints(hints)?;
-        self.imported.events += batches.iter().map(Batch::events).sum::<usize>();
+        self.imported.events += staging.events();
         Ok(())
     }
 

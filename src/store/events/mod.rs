@@ -16,11 +16,14 @@ mod record;
 mod remove;
 mod rows;
 mod scan;
+mod staging;
 
-pub use batch::{Batch, Staging};
+pub(super) use append::insert_all;
+pub use batch::Batch;
 pub use import::{Fingerprint, Import, Imported};
 pub(super) use read::property_state;
 pub use read::{EventFilter, Order};
 pub use record::{EntityRef, Record};
 pub(super) use rows::Rows;
 pub use scan::Shard;
+pub use staging::Staging;

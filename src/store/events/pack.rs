@@ -25,6 +25,7 @@ struct Head<'a> {
     entity: EntityRef<'a>,
     /// Whether times are stored in seconds, since none has a fraction.
     has_whole_seconds: bool,
+    events: u16,
     lowest: Numbers,
     widths: [u8; 5],
 }
@@ -85,6 +86,10 @@ impl<'a> Pack<'a> {
 
     pub fn entity(&self) -> EntityRef<'a> {
         self.head.entity
+    }
+
+    pub fn event_count(&self) -> usize {
+        self.head.events.into()
     }
 
     pub fn runs(&self) -> impl Iterator<Item = Result<Run<'a>>> {
@@ -157,7 +162,7 @@ pub fn decode<'a>(packs: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Group
         let pack = Pack::new(bytes)?;
         let known = groups.iter().position(|(entity, _)| *entity == pack.entity());
         let position = known.unwrap_or_else(|| {
-            groups.push((pack.entity(), Vec::with_capacity((bytes.len() / 10).min(MAX_EVENTS))));
+            groups.push((pack.entity(), Vec::with_capacity(pack.event_count())));
             groups.len() - 1
         });
         pack.decode_into(&mut groups[position].1)?;
@@ -244,7 +249,10 @@ impl Encoder {
         let stride: usize = widths.iter().map(|&width| usize::from(width)).sum();
 
         pack.clear();
-        put(&Head { entity, has_whole_seconds, lowest, widths }, pack);
+        put(
+            &Head { entity, has_whole_seconds, events: records.len() as u16, lowest, widths },
+            pack,
+        );
         let from_end = |member: &u32| usize::from(*member as u16);
         let record = |member: &u32| &records[records.len() - 1 - from_end(member)];
         for (members, (name, target_kind)) in

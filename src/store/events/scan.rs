@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::pack;
+use super::pack::{self, Pack};
 use super::record::{EntityRef, Key, Record};
 use super::rows::{Direction, Rows};
 use crate::store::{Error, Store, StreamId};
@@ -19,6 +19,14 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// The number of events.
+    pub fn event_count(&self) -> Result<usize, Error> {
+        self.packs
+            .iter()
+            .map(|(_, span)| Pack::new(&self.bytes[span.clone()]).map(|pack| pack.event_count()))
+            .sum()
+    }
+
     /// Visits each entity with all of its records, which are in no particular order.
     pub fn for_each_entity<'a, E: From<Error>>(
         &'a self,
