@@ -36,6 +36,8 @@ impl Database {
         create_once(&path, |draft| initialise(draft.path()))?;
         let writer = Writer::open(home)?;
         check_format(&writer.connection, &path)?;
+        // The store of a backup has no log, and may have been copied here as it is.
+        writer.connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(Self { path, readers: Mutex::default(), writer: Mutex::new(writer) })
     }
 

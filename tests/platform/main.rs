@@ -8,6 +8,7 @@ mod commands;
 mod data_care;
 mod event_ids;
 mod event_server;
+mod formats;
 mod import_files;
 mod import_forms;
 #[cfg(target_os = "linux")]
@@ -16,3 +17,4 @@ mod live_changes;
 mod servers;
 mod shop;
 mod store_properties;
+mod times;
