@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use rayon::prelude::*;
 use urec::algorithm::cross_occurrence::{Associations, Kernel, Selection};
 use urec::base::progress::Progress;
 use urec::base::time::now;
@@ -61,7 +62,8 @@ fn time_kernel(matrices: &[Binary]) -> Duration {
     let (wanted, progress) = (vec![true; matrices[0].cols()], Progress::hidden());
     let start = Instant::now();
     let kernel = Kernel::new(&matrices[0]);
-    for (position, secondary) in matrices.iter().enumerate() {
+    // Side by side, as training runs them.
+    matrices.par_iter().enumerate().for_each(|(position, secondary)| {
         let selection = Selection {
             max_correlators: CORRELATORS_PER_ITEM,
             min_llr: 0.0,
@@ -69,6 +71,6 @@ fn time_kernel(matrices: &[Binary]) -> Duration {
             skip_diagonal: position == 0,
         };
         black_box(kernel.correlators(secondary, &wanted, selection, &progress));
-    }
+    });
     start.elapsed()
 }

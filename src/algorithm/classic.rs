@@ -25,7 +25,7 @@ pub fn signals(
             associations: Associations::Any,
             skip_diagonal: number == 0,
         };
-        weigh(kernel.correlators(&prepared.matrices[number], &wanted, selection, progress))
+        weigh(kernel.correlators(&prepared.matrices[number], wanted, selection, progress))
     };
     (0..settings.indicators.len()).into_par_iter().map(signal).collect()
 }

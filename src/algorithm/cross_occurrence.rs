@@ -11,6 +11,7 @@ use crate::model::matrix::{Matrix, build_rows, column_counts, for_each_row, row,
 use crate::preparator::Binary;
 
 const SMALL_COUNTS: usize = 16;
+const SIFTED_AT_ONCE: usize = 64;
 
 /// Which of an item's pairs are its correlators.
 #[derive(Clone, Copy, Debug)]
@@ -52,14 +53,16 @@ struct Scratch {
     /// Room for every term, and one more.
     touched: Vec<Code>,
     top: TopK,
-    kept: Vec<(Code, u32)>,
+    /// Each is a term and then its count, which sorts faster as one number.
+    kept: Vec<u64>,
 }
 
 impl Kernel {
     /// `primary` has a row per user.
     pub fn new(primary: &Binary) -> Self {
-        let x_ln_x = (0..=primary.rows()).map(|x| x as f64 * (x.max(1) as f64).ln()).collect();
-        Self { users_of: transposed(primary), x_ln_x }
+        let table = || (0..=primary.rows()).map(|x| x as f64 * (x.max(1) as f64).ln()).collect();
+        let (users_of, x_ln_x) = rayon::join(|| transposed(primary), table);
+        Self { users_of, x_ln_x }
     }
 
     /// The users who did the primary event to an item.
@@ -90,14 +93,70 @@ impl Kernel {
             if item % 1024 == 0 {
                 progress.advance(1024);
             }
-            rows.push(scratch.kept.drain(..));
+            rows.push(scratch.kept.drain(..).map(|both| ((both >> 32) as Code, both as u32)));
         })
     }
 
     fn select(&self, item: usize, secondary: &Binary, selection: Selection, scratch: &mut Scratch) {
+        let count = scratch.count(secondary, self.users_of(item));
         let Scratch { tallies, touched, top, kept } = scratch;
-        let mut count = 0;
-        for_each_row(secondary, self.users_of(item), |_, terms, _| {
+        let f = &self.x_ln_x[..];
+        let (n, a) = (f.len() - 1, self.users_of(item).len());
+        let shared = f[n] - f[a] - f[n - a];
+        let diagonal = if selection.skip_diagonal { item as Code } else { Code::MAX };
+        top.reset(selection.max_correlators);
+
+        // For a given k, a positive association weakens as b grows. So once one has fallen short,
+        // those with a higher b need no ratio. Most pairs have a small k, and go this way: each
+        // block is sifted, and its remaining terms move to the start of `touched`.
+        let (mut short_from, mut remaining) = ([usize::MAX; SMALL_COUNTS + 1], 0);
+        for block in (0..count).step_by(SIFTED_AT_ONCE) {
+            let first = remaining;
+            for place in block..count.min(block + SIFTED_AT_ONCE) {
+                let tally = &mut tallies[touched[place] as usize];
+                let (k, b) = (tally.together as usize, tally.total as usize);
+                let remains = (b < short_from[k.min(SMALL_COUNTS)]) | (k * n <= a * b);
+                tally.together *= u32::from(remains);
+                touched[remaining] = touched[place];
+                remaining += usize::from(remains);
+            }
+            for &term in &touched[first..remaining] {
+                let Tally { together, total } = tallies[term as usize];
+                let (k, b) = (together as usize, total as usize);
+                let llr = 2.0
+                    * (f[k] + f[a - k] + f[b - k] + f[n + k - a - b] - f[b] - f[n - b] + shared);
+                // Rounding to `f32` makes equal ratios tie, however they were reached.
+                let score = (llr as f32).max(f32::MIN_POSITIVE);
+                // The ratio is zero exactly at independence, which integers decide without rounding.
+                let (is_positive, is_negative) = (k * n > a * b, k * n < a * b);
+                if score < top.threshold() {
+                    if is_positive && k < SMALL_COUNTS {
+                        short_from[k] = short_from[k].min(b);
+                    }
+                } else if (is_positive
+                    || is_negative && selection.associations == Associations::Any)
+                    && term != diagonal
+                    && f64::from(score) >= selection.min_llr
+                {
+                    top.offer(score, term);
+                }
+            }
+        }
+        kept.extend(
+            top.unordered().map(|(_, term)| {
+                u64::from(term) << 32 | u64::from(tallies[term as usize].together)
+            }),
+        );
+        kept.sort_unstable();
+        touched[..remaining].iter().for_each(|&term| tallies[term as usize].together = 0);
+    }
+}
+
+impl Scratch {
+    /// Tallies the terms of these users, and returns how many are then listed in `touched`.
+    fn count(&mut self, secondary: &Binary, users: &[u32]) -> usize {
+        let (tallies, touched, mut count) = (&mut self.tallies[..], &mut self.touched[..], 0);
+        for_each_row(secondary, users, |_, terms, _| {
             for &term in terms {
                 let together = &mut tallies[term as usize].together;
                 // Written always and kept only the first time: a branch here would be unpredictable.
@@ -106,43 +165,6 @@ impl Kernel {
                 *together += 1;
             }
         });
-
-        let f = &self.x_ln_x[..];
-        let (n, a) = (f.len() - 1, self.users_of(item).len());
-        let shared = f[n] - f[a] - f[n - a];
-        let diagonal = if selection.skip_diagonal { item as Code } else { Code::MAX };
-        top.reset(selection.max_correlators);
-        // For a given k, a positive association weakens as b grows. So once one has fallen short,
-        // those with a higher b need no ratio. Most pairs have a small k, and go this way.
-        let mut short_from = [usize::MAX; SMALL_COUNTS];
-        for &term in &touched[..count] {
-            let Tally { together, total } = tallies[term as usize];
-            let (k, b) = (together as usize, total as usize);
-            let is_positive = k * n > a * b;
-            if is_positive && short_from.get(k).is_some_and(|&short| b >= short) {
-                continue;
-            }
-            let llr =
-                2.0 * (f[k] + f[a - k] + f[b - k] + f[n + k - a - b] - f[b] - f[n - b] + shared);
-            // Rounding to `f32` makes equal ratios tie, however they were reached.
-            let score = (llr as f32).max(f32::MIN_POSITIVE);
-            if score < top.threshold() {
-                if let Some(short) = short_from.get_mut(k).filter(|_| is_positive) {
-                    *short = b;
-                }
-            } else {
-                // The ratio is zero exactly at independence, which integers decide without rounding.
-                let is_associated = match selection.associations {
-                    Associations::Positive => is_positive,
-                    Associations::Any => k * n != a * b,
-                };
-                if is_associated && term != diagonal && f64::from(score) >= selection.min_llr {
-                    top.offer(score, term);
-                }
-            }
-        }
-        kept.extend(top.unordered().map(|(_, term)| (term, tallies[term as usize].together)));
-        kept.sort_unstable_by_key(|&(term, _)| term);
-        touched[..count].iter().for_each(|&term| tallies[term as usize].together = 0);
+        count
     }
 }

@@ -6,6 +6,9 @@ use crate::base::parallel::map_blocks;
 /// A sparse matrix in compressed rows.
 pub type Matrix<T> = sprs::CsMatI<T, Code, usize>;
 
+/// Less than this is not worth handing to another thread.
+const CELLS_PER_TASK: usize = 1 << 10;
+
 /// Builds a [`Matrix`] one row after another.
 #[derive(Debug)]
 pub struct RowBuilder<T> {
@@ -101,9 +104,47 @@ pub fn with_values<T, U>(matrix: Matrix<T>, values: Vec<U>) -> Matrix<U> {
     Matrix::new(shape, starts, columns, values)
 }
 
-/// Swaps rows and columns.
-pub fn transposed<T: Clone + Default>(matrix: &Matrix<T>) -> Matrix<T> {
-    matrix.to_other_storage().transpose_into()
+/// Swaps rows and columns. Each core fills the new rows of one range of columns.
+pub fn transposed<T: Copy + Default + Send + Sync>(matrix: &Matrix<T>) -> Matrix<T> {
+    let mut starts = vec![0];
+    starts.extend(column_counts(matrix).into_iter().scan(0, |end, count| {
+        *end += count as usize;
+        Some(*end)
+    }));
+    let (mut rows, mut values) = (vec![0; matrix.nnz()], vec![T::default(); matrix.nnz()]);
+    let share = matrix.nnz().div_ceil(rayon::current_num_threads()).max(CELLS_PER_TASK);
+    rayon::scope(|scope| {
+        let (mut first, mut unfilled) = (0, (&mut rows[..], &mut values[..]));
+        while first < matrix.cols() {
+            let end =
+                starts.partition_point(|&start| start < starts[first] + share).min(matrix.cols());
+            let cells = starts[end] - starts[first];
+            let (rows, values) = (unfilled.0.split_at_mut(cells), unfilled.1.split_at_mut(cells));
+            let next = starts[first..end].iter().map(|start| start - starts[first]).collect();
+            scope.spawn(move |_| scatter(matrix, first, next, rows.0, values.0));
+            (first, unfilled) = (end, (rows.1, values.1));
+        }
+    });
+    Matrix::new((matrix.cols(), matrix.rows()), starts, rows, values)
+}
+
+/// Copies the cells of the columns from `first` on, each to the `next` free place of its column.
+fn scatter<T: Copy>(
+    matrix: &Matrix<T>,
+    first: usize,
+    mut next: Vec<usize>,
+    rows: &mut [Code],
+    values: &mut [T],
+) {
+    for number in 0..matrix.rows() {
+        let (columns, own) = row(matrix, number);
+        let skipped = columns.partition_point(|&column| (column as usize) < first);
+        for (&column, &value) in columns[skipped..].iter().zip(&own[skipped..]) {
+            let Some(place) = next.get_mut(column as usize - first) else { break };
+            (rows[*place], values[*place]) = (number as Code, value);
+            *place += 1;
+        }
+    }
 }
 
 /// Builds a matrix on all cores. `push_row` must push exactly one row for the number it is given.

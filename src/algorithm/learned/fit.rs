@@ -154,7 +154,7 @@ mod tests {
             item,
             matches_end: 4 * (item + 1),
             multiplicity: if item > 3 { 4.0 } else { 1.0 },
-            gain: f32::from(item % 3 == 0),
+            gain: f32::from(item.is_multiple_of(3)),
         };
         let matches = (0..24).map(|place| Match {
             history_term: place % 4,

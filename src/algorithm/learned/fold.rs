@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::pairs::{Measures, PairFinder, Pairs, STEPS_PER_CODE};
 use super::traits::ItemTraits;
-use super::weigh;
+use super::weigh::{self, Weigher};
 use crate::algorithm::Corpus;
 use crate::algorithm::accuracy::Accuracy;
 use crate::base::parallel::map_blocks;
@@ -97,14 +97,9 @@ impl<'a> Fold<'a> {
 
     /// The index that this blend makes of what is known.
     fn index(&self, blend: &Blend) -> Embedded {
-        let signal = |(number, pairs): (usize, &Pairs)| {
-            weigh::signal(
-                blend,
-                number,
-                pairs,
-                &self.traits,
-                self.corpus.settings.indicators[number].max_correlators,
-            )
+        let signal = |(indicator, pairs): (usize, &Pairs)| {
+            let limit = self.corpus.settings.indicators[indicator].max_correlators;
+            Weigher { blend, indicator, traits: &self.traits, limit }.weigh(pairs)
         };
         let mut items = self.items.clone();
         weigh::set_priors(blend, &self.traits, &mut items);

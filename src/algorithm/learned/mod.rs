@@ -15,10 +15,12 @@ use self::fold::{Example, Fold, SCORED_LENGTH};
 use self::loss::{Parameters, Scores};
 use self::pairs::{PairFinder, STEPS_PER_CODE};
 use self::traits::ItemTraits;
+use self::weigh::Weigher;
 pub use self::weigh::fixed_blend;
 use super::Corpus;
 use super::accuracy::{Accuracy, Estimate};
 use crate::base::progress::Progress;
+use crate::config::Indicator;
 use crate::model::matrix::Matrix;
 use crate::model::{Blend, Item, Weight};
 use crate::preparator::Prepared;
@@ -164,16 +166,9 @@ pub fn apply(
     let traits = set_priors(corpus, blend, items);
     let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
     let finder = PairFinder::new(corpus, prepared, &wanted, traits.present);
-    let indicators = corpus.settings.indicators.iter().enumerate();
-    indicators
-        .map(|(number, params)| {
-            weigh::signal(
-                blend,
-                number,
-                &finder.pairs(number, progress),
-                &traits,
-                params.max_correlators,
-            )
-        })
-        .collect()
+    let signal = |(indicator, params): (usize, &Indicator)| {
+        Weigher { blend, indicator, traits: &traits, limit: params.max_correlators }
+            .find_and_weigh(&finder, progress)
+    };
+    corpus.settings.indicators.iter().enumerate().map(signal).collect()
 }

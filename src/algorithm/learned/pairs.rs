@@ -7,7 +7,9 @@ use crate::algorithm::cross_occurrence::{Associations, Kernel, Selection};
 use crate::base::progress::Progress;
 use crate::base::time::Millis;
 use crate::base::top_k::TopK;
-use crate::model::matrix::{Matrix, build_rows, column_counts, for_each_row, row, transposed};
+use crate::model::matrix::{
+    Matrix, RowBuilder, build_rows, column_counts, for_each_row, row, transposed,
+};
 use crate::model::{Code, Weight};
 use crate::preparator::Prepared;
 
@@ -52,9 +54,12 @@ pub const STEPS_PER_CODE: usize = 3;
 pub struct Pairs {
     /// A row per item.
     pub measures: Matrix<Measures>,
-    /// By term: the logarithm of its number of users, relative to a typical term's.
     pub term_popularity: Vec<f32>,
 }
+
+/// Takes an item, its pairs in the order of their terms, and a selection to use as scratch.
+pub trait PushRow<T>: Fn(usize, &[(Code, Measures)], &mut TopK, &mut RowBuilder<T>) + Sync {}
+impl<T, F: Fn(usize, &[(Code, Measures)], &mut TopK, &mut RowBuilder<T>) + Sync> PushRow<T> for F {}
 
 /// When a user last did an event to a target.
 #[derive(Clone, Copy, Default)]
@@ -87,6 +92,7 @@ struct Scratch {
     top: TopK,
     /// Terms with their coefficients.
     kept: Vec<(Code, f32)>,
+    pairs: Vec<(Code, Measures)>,
 }
 
 /// The prepared matrix of an indicator, with a moment in each cell.
@@ -134,8 +140,31 @@ impl<'a> PairFinder<'a> {
         }
     }
 
-    /// Advances `progress` by [`STEPS_PER_CODE`] for each code.
+    /// One indicator's pairs, to be weighed later.
     pub fn pairs(&self, indicator: usize, progress: &Progress) -> Pairs {
+        let term_popularity = self.term_popularity(indicator);
+        let measures =
+            self.find(indicator, progress, |_, pairs, _, rows| rows.push(pairs.iter().copied()));
+        Pairs { measures, term_popularity }
+    }
+
+    /// By term: the logarithm of its number of users, relative to a typical term's.
+    pub fn term_popularity(&self, indicator: usize) -> Vec<f32> {
+        let totals: Vec<f32> = column_counts(&self.prepared.matrices[indicator])
+            .into_iter()
+            .map(|total| total as f32)
+            .collect();
+        centred(totals.iter().map(|total| total.ln_1p()).collect(), &totals)
+    }
+
+    /// A matrix with the row that `push_row` makes of each item's pairs. Advances `progress` by
+    /// [`STEPS_PER_CODE`] for each code.
+    pub fn find<T: Send>(
+        &self,
+        indicator: usize,
+        progress: &Progress,
+        push_row: impl PushRow<T>,
+    ) -> Matrix<T> {
         let (params, matrix) =
             (&self.corpus.settings.indicators[indicator], &self.prepared.matrices[indicator]);
         let selection = Selection {
@@ -148,24 +177,22 @@ impl<'a> PairFinder<'a> {
         let totals = column_counts(matrix);
         let coefficients =
             ridge::regress(&correlators, matrix, &totals, |item| self.kernel.users_of(item).len());
+        drop(correlators);
         progress.advance(totals.len());
-        let measures = self.measure(indicator, &coefficients, &totals);
+        let rows = self.measure(indicator, &coefficients, &totals, push_row);
         progress.advance(totals.len());
-        let totals: Vec<f32> = totals.into_iter().map(|total| total as f32).collect();
-        Pairs {
-            measures,
-            term_popularity: centred(totals.iter().map(|total| total.ln_1p()).collect(), &totals),
-        }
+        rows
     }
 
     /// The measures of the correlators, of the terms that the item follows most, and of the item
     /// itself.
-    fn measure(
+    fn measure<T: Send>(
         &self,
         indicator: usize,
         correlators: &Matrix<f32>,
         totals: &[u32],
-    ) -> Matrix<Measures> {
+        push_row: impl PushRow<T>,
+    ) -> Matrix<T> {
         let (settings, focus) = (self.corpus.settings, self.focus(indicator));
         let (params, moments) = (
             &settings.indicators[indicator],
@@ -181,7 +208,7 @@ impl<'a> PairFinder<'a> {
                 return rows.push([]);
             }
             self.add_up(item, &moments, &focus, scratch);
-            let Scratch { sums, touched, top, kept } = scratch;
+            let Scratch { sums, touched, top, kept, pairs } = scratch;
             let users = self.kernel.users_of(item).len() as f32;
             let scale =
                 |term: Code| ((users * totals[term as usize] as f32).sqrt() + SHRINKAGE).recip();
@@ -201,7 +228,8 @@ impl<'a> PairFinder<'a> {
             kept.sort_by_key(|&(term, _)| term);
             kept.dedup_by_key(|(term, _)| *term);
 
-            rows.push(kept.drain(..).map(|(term, coefficient)| {
+            pairs.clear();
+            pairs.extend(kept.drain(..).map(|(term, coefficient)| {
                 let mut measures = [0.0; measure::COUNT];
                 measures[..measure::SUMS]
                     .copy_from_slice(&sums[term as usize].map(|sum| sum * scale(term)));
@@ -210,6 +238,7 @@ impl<'a> PairFinder<'a> {
                 measures[measure::OWN] = f32::from(term as usize == item);
                 (term, measures.map(Weight::new))
             }));
+            push_row(item, pairs, top, rows);
             touched.drain(..).for_each(|term| sums[term as usize] = Sums::default());
         })
     }

@@ -23,7 +23,7 @@ const LONGEST_LIST: usize = 500;
 const UNREGRESSED_SHARE: f32 = 0.4;
 /// Cells of G that are held at once: at least so many, or so many for each cell of the matrix.
 const BATCH_CELLS: usize = 40_000_000;
-const BATCH_CELLS_PER_CELL: usize = 6;
+const BATCH_CELLS_PER_CELL: usize = 5;
 const TERM_BLOCK: usize = 64;
 
 /// The correlators' coefficients. `totals` are the column counts of `matrix`.

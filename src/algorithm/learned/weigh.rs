@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::pairs::{Measures, Pairs, measure};
+use super::pairs::{Measures, PairFinder, Pairs, measure};
 use super::traits::ItemTraits;
+use crate::base::progress::Progress;
 use crate::base::top_k::TopK;
-use crate::model::matrix::{Matrix, build_rows, row, transposed};
-use crate::model::{Blend, Formula, IndicatorBlend, Item, Weight};
+use crate::model::matrix::{Matrix, RowBuilder, build_rows, row, transposed};
+use crate::model::{Blend, Code, Formula, IndicatorBlend, Item, Weight};
 
 /// The traits of a pair: the item's two, and the term's popularity.
 pub const PAIR_TRAITS: usize = 3;
@@ -53,37 +54,73 @@ pub fn values(measures: &Measures) -> [f32; measure::COUNT] {
     measures.map(Weight::get)
 }
 
-/// One indicator's lists: each item's `limit` heaviest pairs.
-pub fn signal(
-    blend: &Blend,
-    indicator: usize,
-    pairs: &Pairs,
-    traits: &ItemTraits,
-    limit: usize,
-) -> Matrix<Weight> {
-    let IndicatorBlend { correlator, own, .. } = &blend.indicators[indicator];
-    let scratch = || (TopK::default(), Vec::new());
-    let lists = build_rows(pairs.measures.shape(), scratch, |(top, kept), item, rows| {
-        let (terms, measures) = row(&pairs.measures, item);
-        let (appeal, [popularity, ratio]) =
-            (blend.appeal.factor(traits.traits(item)), traits.traits_for(indicator, item));
-        top.reset(limit);
-        for (&term, measures) in terms.iter().zip(measures) {
+/// Makes one indicator's lists, of each item's `limit` heaviest pairs.
+pub struct Weigher<'a> {
+    pub blend: &'a Blend,
+    pub indicator: usize,
+    pub traits: &'a ItemTraits,
+    pub limit: usize,
+}
+
+impl Weigher<'_> {
+    /// From pairs that have been found.
+    pub fn weigh(&self, pairs: &Pairs) -> Matrix<Weight> {
+        without_faint_pairs(&build_rows(
+            pairs.measures.shape(),
+            TopK::default,
+            |top, item, rows| {
+                let (terms, measures) = row(&pairs.measures, item);
+                self.push_row(
+                    item,
+                    terms.iter().copied().zip(measures),
+                    &pairs.term_popularity,
+                    top,
+                    rows,
+                );
+            },
+        ))
+    }
+
+    /// From pairs as they are found, so that their measures are never all held.
+    pub fn find_and_weigh(&self, finder: &PairFinder<'_>, progress: &Progress) -> Matrix<Weight> {
+        let term_popularity = finder.term_popularity(self.indicator);
+        without_faint_pairs(&finder.find(self.indicator, progress, |item, pairs, top, rows| {
+            self.push_row(
+                item,
+                pairs.iter().map(|(term, measures)| (*term, measures)),
+                &term_popularity,
+                top,
+                rows,
+            );
+        }))
+    }
+
+    fn push_row<'m>(
+        &self,
+        item: usize,
+        pairs: impl Iterator<Item = (Code, &'m Measures)>,
+        term_popularity: &[f32],
+        top: &mut TopK,
+        rows: &mut RowBuilder<Weight>,
+    ) {
+        let IndicatorBlend { correlator, own, .. } = &self.blend.indicators[self.indicator];
+        let appeal = self.blend.appeal.factor(self.traits.traits(item));
+        let [popularity, ratio] = self.traits.traits_for(self.indicator, item);
+        top.reset(self.limit);
+        for (term, measures) in pairs {
             let formula = if term as usize == item { own } else { correlator };
             let weight = appeal
-                * formula.weigh(
-                    &values(measures),
-                    &[popularity, ratio, pairs.term_popularity[term as usize]],
-                );
+                * formula
+                    .weigh(&values(measures), &[popularity, ratio, term_popularity[term as usize]]);
             if weight > 0.0 {
                 top.offer(weight, term);
             }
         }
-        kept.extend(top.unordered().map(|(weight, term)| (term, Weight::new(weight))));
-        kept.sort_unstable();
-        rows.push(kept.drain(..));
-    });
-    without_faint_pairs(&lists)
+        let mut kept: Vec<_> =
+            top.unordered().map(|(weight, term)| (term, Weight::new(weight))).collect();
+        kept.sort_unstable_by_key(|&(term, _)| term);
+        rows.push(kept);
+    }
 }
 
 /// A popular term is in the lists of a great many items, and too weakly in most of them to ever
