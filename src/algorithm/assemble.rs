@@ -1,5 +1,7 @@
 //! Putting items and signals together as a model.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use rayon::prelude::*;
 
 use super::Corpus;
@@ -11,10 +13,17 @@ use crate::model::{Code, Dictionary, Item, Model, Weight};
 impl Corpus<'_> {
     /// By code: whether it is a target of the primary event.
     fn primary_targets(&self) -> Vec<bool> {
-        let mut is_target = vec![false; self.dictionary.len()];
-        let primary = self.log.primary_events();
-        primary.for_each(|event| is_target[event.target as usize] = true);
-        is_target
+        let is_target: Vec<AtomicBool> =
+            self.listings.iter().map(|_| AtomicBool::new(false)).collect();
+        self.log.par_users().for_each(|events| {
+            let marks = events
+                .iter()
+                .filter(|event| event.is_primary())
+                .map(|event| &is_target[event.target as usize]);
+            // Reading first keeps the cores from taking a popular item's cache line from each other.
+            marks.filter(|mark| !mark.load(Relaxed)).for_each(|mark| mark.store(true, Relaxed));
+        });
+        is_target.into_iter().map(AtomicBool::into_inner).collect()
     }
 
     /// By code: the item, with no prior or ranks yet.

@@ -59,6 +59,8 @@ impl BatchPredict {
             }
             progress.advance(block.len());
         }
+        // The process ends here, and freeing a model item by item would only delay that.
+        std::mem::forget(deployment);
         parts.finish()
     }
 }

@@ -81,13 +81,13 @@ fn train_and_publish(
     } else {
         corpus.train(&prepare(&data, settings, summary, progress), progress)
     };
-    drop(data);
     summary.describe_model(&model, settings);
     learning.into_iter().for_each(|learning| summary.describe_learning(learning, settings));
     summary.finish_stage("learn");
 
     progress.stage("Writing the model");
-    backend.store.home().write_model(&training.id, &model)?;
+    // Freeing the data takes a while, and so does waiting for the disk.
+    rayon::join(|| backend.store.home().write_model(&training.id, &model), || drop(data)).0?;
     if let Some(cluster) = &backend.cluster {
         publish::index_in_cluster(&backend.store, cluster, training, settings, &model, progress)?;
     }

@@ -70,6 +70,13 @@ impl Catalogue {
                 catalogue.add(code, facts);
             }
         }
+        // A first order by the leading rank alone leaves the full comparison little to do.
+        let items = &catalogue.model.items;
+        let leading =
+            |code: &Code| items[*code as usize].as_ref().and_then(|item| *item.ranks.first()?);
+        radsort::sort_by_cached_key(&mut catalogue.ranked, |code| {
+            -leading(code).unwrap_or(f64::NEG_INFINITY)
+        });
         catalogue.rank();
         catalogue
     }
