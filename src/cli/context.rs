@@ -6,9 +6,10 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use tracing::Level;
 
+use super::output::LogFormat;
 use crate::base::text::quoted;
 use crate::config::Settings;
 use crate::engine::Backend;
@@ -25,6 +26,7 @@ const API_KEY: &str = "UREC_ELASTICSEARCH_API_KEY";
 const CA_FILE: &str = "UREC_ELASTICSEARCH_CA_FILE";
 const SHARDS: &str = "UREC_ELASTICSEARCH_SHARDS";
 const REPLICAS: &str = "UREC_ELASTICSEARCH_REPLICAS";
+const LOG_FORMAT: &str = "UREC_LOG_FORMAT";
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -65,6 +67,9 @@ pub struct Context {
     /// Log more
     #[arg(long, global = true)]
     verbose: bool,
+    /// How the log on standard error is written
+    #[arg(long, global = true, env = LOG_FORMAT, default_value = "text", value_name = "FORMAT")]
+    pub log_format: LogFormat,
 }
 
 /// A variable that is set to nothing counts as unset.
@@ -133,6 +138,9 @@ impl Context {
         let mut command =
             Command::new(std::env::current_exe().context("cannot find the urec program")?);
         command.env(HOME, self.home()?).arg("--variant").arg(self.engine_file());
+        command.envs(
+            self.log_format.to_possible_value().map(|f| (LOG_FORMAT, f.get_name().to_owned())),
+        );
         for (name, value) in [
             (DATABASE_URL, &self.database_url),
             (URL, &self.elasticsearch_url),

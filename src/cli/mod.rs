@@ -130,7 +130,7 @@ pub fn main() -> ExitCode {
             return if refusal.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    output::start_logging(cli.context.log_level());
+    output::start_logging(cli.context.log_level(), cli.context.log_format);
     match cli.command.run(&cli.context) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads the output, such as `head`, has seen enough.

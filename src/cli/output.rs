@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use tempfile::TempDir;
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::base::progress::Progress;
+use crate::server::REQUEST_LOG;
 
 /// Prints a line of a command's result. Unlike `println!`, it returns an error.
 macro_rules! say {
@@ -34,6 +35,16 @@ pub(super) use {pio, say};
 
 pub fn print_line(line: fmt::Arguments<'_>) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    /// A level and a message
+    // A variable that is set to nothing counts as unset.
+    #[value(alias = "")]
+    Text,
+    /// An object a line; servers also log each request, with an id
+    Json,
 }
 
 struct LevelAndText;
@@ -58,13 +69,21 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
 }
 
 /// Libraries log only warnings: at lower levels they quote URLs, which hold keys.
-pub fn start_logging(level: Level) {
-    let lines = tracing_subscriber::fmt::layer()
-        .log_internal_errors(false)
-        .event_format(LevelAndText)
-        .with_writer(io::stderr);
+pub fn start_logging(level: Level, format: LogFormat) {
+    let lines = tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(io::stderr);
     let targets = Targets::new().with_target("urec", level).with_default(Level::WARN);
-    tracing_subscriber::registry().with(lines.with_filter(targets)).init();
+    let (lines, targets) = match format {
+        LogFormat::Text => (
+            lines.event_format(LevelAndText).boxed(),
+            targets.with_target(REQUEST_LOG, LevelFilter::OFF),
+        ),
+        LogFormat::Json => {
+            std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+            let lines = lines.json().flatten_event(true).with_span_list(false);
+            (lines.with_target(false).boxed(), targets)
+        }
+    };
+    tracing_subscriber::registry().with(lines).with(targets).init();
 }
 
 /// Asks before destroying data, unless `--force` was given. Returns whether to go on.

@@ -61,6 +61,7 @@ pub fn query_service(servers: &Servers, deployment: &Arc<Deployment>) -> Result<
         stop: servers.stop(),
         feedback: None,
         trainer: None,
+        metrics: Default::default(),
     })
 }
 

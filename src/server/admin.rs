@@ -15,7 +15,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/train").post(train));
 }
 
-fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
+pub fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
     if presented_key(request)?.as_bytes().ct_eq(service.admin_key.as_bytes()).into() {
         return Ok(());
     }

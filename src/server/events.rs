@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 
 use super::event_search::Search;
 use super::http::{Body, Credentials, Outcome, Refusal, blocking, parameters};
+use super::metrics::{EventMetrics, Metrics};
+use super::monitoring::{self, Monitored, check_store};
 use super::stats::{Counted, Stats};
 use crate::base::limits::BATCH_EVENTS;
 use crate::base::time::now;
@@ -23,12 +25,13 @@ pub struct EventService {
     store: Arc<Store>,
     commits: Arc<CommitQueue>,
     stats: Option<Stats>,
+    metrics: EventMetrics,
 }
 
 impl EventService {
     /// A service that stores events through `commits`.
     pub fn new(store: Arc<Store>, commits: Arc<CommitQueue>) -> Self {
-        Self { store, commits, stats: None }
+        Self { store, commits, stats: None, metrics: EventMetrics::default() }
     }
 
     /// Also counts events, for `/stats.json`.
@@ -42,12 +45,14 @@ impl EventService {
         };
         config
             .service(web::resource("/events.json").post(create).get(list))
-            .service(
-                web::resource("/")
-                    .get(|| async { HttpResponse::Ok().json(json!({"status": "alive"})) }),
-            )
+            .service(web::resource("/").get(monitoring::live))
             .service(web::resource("/batch/events.json").post(create_batch))
-            .service(web::resource("/events/{id:.+}.json").get(read).delete(delete))
+            .service(
+                web::resource("/events/{id:.+}.json")
+                    .name("/events/{id}.json")
+                    .get(read)
+                    .delete(delete),
+            )
             .service(web::resource("/stats.json").get(stats))
             .service(web::resource("/plugins.json").get(plugins));
     }
@@ -67,6 +72,20 @@ impl EventService {
         Ok((grant, stream))
     }
 
+    /// The event in the text, if it is valid and the key may send it.
+    fn admit(&self, text: &str, grant: &Grant) -> Outcome<Event<'static>> {
+        let allowed = Event::from_json(text, now()).map_err(Refusal::from).and_then(|event| {
+            if grant.allows(&event.name) {
+                return Ok(event.into_owned());
+            }
+            Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                format!("{} events are not allowed", event.name),
+            ))
+        });
+        allowed.inspect_err(|refusal| self.metrics.count(1, refusal.status))
+    }
+
     /// Stores the events, and returns their ids once they are durable.
     async fn store_events(
         &self,
@@ -76,11 +95,24 @@ impl EventService {
     ) -> Outcome<Vec<String>> {
         let counted: Option<Vec<_>> =
             self.stats.as_ref().map(|_| events.iter().map(Counted::of).collect());
-        let ids = self.commits.submit(stream, events).await?;
+        let count = events.len();
+        let stored = self.commits.submit(stream, events).await.map_err(Refusal::from);
+        let ids = stored.inspect_err(|refusal| self.metrics.count(count, refusal.status))?;
+        self.metrics.count(count, StatusCode::CREATED);
         if let Some((stats, counted)) = self.stats.as_ref().zip(counted) {
             stats.count(grant.app_id, counted, now());
         }
         Ok(ids)
+    }
+}
+
+impl Monitored for EventService {
+    fn metrics(&self) -> &Metrics {
+        &self.metrics.all
+    }
+
+    async fn check_ready(&self) -> Outcome<()> {
+        check_store(&self.store).await
     }
 }
 
@@ -94,20 +126,9 @@ async fn json_body(request: &HttpRequest, payload: Payload) -> Outcome<Body> {
     Body::read(request, payload).await
 }
 
-fn admit(text: &str, grant: &Grant) -> Outcome<Event<'static>> {
-    let event = Event::from_json(text, now())?;
-    if !grant.allows(&event.name) {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            format!("{} events are not allowed", event.name),
-        ));
-    }
-    Ok(event.into_owned())
-}
-
 async fn create(service: Data<EventService>, request: HttpRequest, payload: Payload) -> Outcome {
     let (grant, stream) = service.authorize(&request).await?;
-    let event = admit(json_body(&request, payload).await?.text()?, &grant)?;
+    let event = service.admit(json_body(&request, payload).await?.text()?, &grant)?;
     let id = service.store_events(&grant, stream, vec![event]).await?.pop();
     Ok(HttpResponse::Created().json(json!({"eventId": id})))
 }
@@ -136,7 +157,7 @@ async fn create_batch(
     let mut events = Vec::new();
     let admitted: Vec<Outcome<()>> = texts
         .iter()
-        .map(|text| admit(text.get(), &grant).map(|event| events.push(event)))
+        .map(|text| service.admit(text.get(), &grant).map(|event| events.push(event)))
         .collect();
     let mut ids = service.store_events(&grant, stream, events).await?.into_iter();
     let entry = |outcome| match outcome {

@@ -39,7 +39,7 @@ impl Refusal {
         Self::new(StatusCode::NOT_FOUND, "Not Found")
     }
 
-    fn unavailable(cause: impl ToString) -> Self {
+    pub fn unavailable(cause: impl ToString) -> Self {
         let refusal = Self::new(StatusCode::SERVICE_UNAVAILABLE, cause);
         log_at_most_once_a_second(&refusal.message);
         refusal
@@ -94,7 +94,8 @@ impl From<engine::Error> for Refusal {
 pub async fn blocking<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Outcome<T> {
-    web::block(work).await.map_err(Refusal::unavailable)?.map_err(Into::into)
+    let span = tracing::Span::current();
+    web::block(move || span.in_scope(work)).await.map_err(Refusal::unavailable)?.map_err(Into::into)
 }
 
 /// A request's body, within the limit.

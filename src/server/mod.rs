@@ -5,10 +5,15 @@ mod event_search;
 mod events;
 mod http;
 mod insights;
+mod metrics;
+mod monitoring;
+mod observe;
 mod queries;
 mod run;
 mod stats;
 
 pub use events::EventService;
+pub use metrics::{QueryMetrics, Traffic};
+pub use observe::REQUEST_LOG;
 pub use queries::{Feedback, QueryService};
 pub use run::{Error, Servers, Stop, stop_server};

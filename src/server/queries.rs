@@ -6,15 +6,20 @@ use actix_web::web::{self, Data, Payload};
 use actix_web::{HttpRequest, HttpResponse};
 use html_escape::encode_safe;
 use serde_json::{Value, json};
+use tracing::Instrument;
 
-use super::http::{Body, Outcome, Refusal, presented_key};
+use super::http::{Body, Outcome, Refusal, blocking, presented_key};
+use super::metrics::{Metrics, QueryMetrics, Reading, Traffic};
+use super::monitoring::{Monitored, check_store, promptly};
 use super::{Stop, admin, insights};
 use crate::base::time::{Time, now};
-use crate::engine::{Deployment, Served, TrainingRequests};
+use crate::engine::{self, Deployment, Served, TrainingRequests};
 use crate::event::{Entity, Event, PREDICTION, Properties};
-use crate::query::Query;
+use crate::query::{Condition, Plan, Query};
 use crate::serving::Reply;
-use crate::store::{CommitQueue, StreamId, random_key};
+use crate::store::{CommitQueue, StreamId, Training, TrainingState, random_key};
+
+const QUERIES: &str = "/queries.json";
 
 /// The query server's state.
 pub struct QueryService {
@@ -25,6 +30,7 @@ pub struct QueryService {
     pub feedback: Option<Feedback>,
     /// `None` if this server does not train.
     pub trainer: Option<TrainingRequests>,
+    pub metrics: QueryMetrics,
 }
 
 /// Where each query and its reply are logged as a `predict` event.
@@ -40,12 +46,63 @@ impl QueryService {
                 .json(json!({"plugins": {"outputblockers": {}, "outputsniffers": {}}}))
         };
         config
-            .service(web::resource("/queries.json").post(query))
+            .service(web::resource(QUERIES).name(QUERIES).post(query))
             .service(web::resource("/").get(status))
             .service(web::resource("/plugins.json").get(plugins))
             .configure(insights::routes)
             .configure(admin::routes);
     }
+
+    /// The queries so far.
+    pub fn traffic(&self) -> Traffic {
+        self.metrics.traffic(QUERIES)
+    }
+}
+
+impl Monitored for QueryService {
+    fn metrics(&self) -> &Metrics {
+        &self.metrics.all
+    }
+
+    async fn check_ready(&self) -> Outcome<()> {
+        let check_index = async {
+            let served = promptly("the store", self.deployment.served()).await?;
+            // It asks every shard, and matches next to nothing.
+            let plan =
+                Plan { must: vec![Condition::Ids(vec!["-".into()])], size: 1, ..Plan::default() };
+            let search =
+                async { served.predictor.index.search(&plan).await.map_err(engine::Error::from) };
+            promptly("Elasticsearch", search).await
+        };
+        tokio::try_join!(check_store(&self.deployment.backend().store), check_index).map(drop)
+    }
+
+    async fn readings(&self) -> Vec<Reading> {
+        let deployment = self.deployment.clone();
+        let trainings = blocking(move || deployment.backend().store.trainings(deployment.engine()));
+        let (served, trainings) = tokio::join!(
+            promptly("the store", self.deployment.served()),
+            promptly("the store", trainings)
+        );
+        let trained = served.ok().and_then(|served| served.training.finished);
+        vec![
+            Reading {
+                name: "urec_model_age_seconds",
+                help: "The time since the training of the model that this server answers from",
+                value: trained.map(|time| (now() - time) as f64 / 1000.0),
+            },
+            Reading {
+                name: "urec_failed_trainings",
+                help: "The engine's trainings that have failed since the last one that succeeded",
+                value: trainings.ok().map(|trainings| failures_in_a_row(&trainings) as f64),
+            },
+        ]
+    }
+}
+
+fn failures_in_a_row(newest_first: &[Training]) -> usize {
+    let ended = newest_first.iter().filter(|training| training.state != TrainingState::Running);
+    ended.take_while(|training| training.state == TrainingState::Failed).count()
 }
 
 async fn query(service: Data<QueryService>, request: HttpRequest, payload: Payload) -> Outcome {
@@ -57,6 +114,7 @@ async fn query(service: Data<QueryService>, request: HttpRequest, payload: Paylo
         service.authorize_reader(&served, &request, keys).await?;
     }
     let reply = service.deployment.predict_with(&served, &query).await?;
+    service.metrics.count_results(&reply);
     if let Some(feedback) = &service.feedback {
         feedback.log(&served, &query, body.text()?, &reply);
     }
@@ -101,10 +159,11 @@ impl Feedback {
         let stored = event
             .with_properties(&properties)
             .map(|event| self.commits.submit(self.stream, vec![event]));
-        actix_web::rt::spawn(async {
+        let awaited = async {
             let outcome = async { stored?.await }.await;
             outcome.inspect_err(|error| tracing::warn!("A prediction was not logged: {error}"))
-        });
+        };
+        actix_web::rt::spawn(awaited.in_current_span());
     }
 }
 

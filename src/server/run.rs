@@ -11,6 +11,8 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::sync::Notify;
 
 use super::http::no_such_route;
+use super::monitoring::{self, Monitored};
+use super::observe::observe;
 use super::{EventService, QueryService};
 use crate::base::text::with_causes;
 use crate::store::{self, Lock, Store};
@@ -134,16 +136,19 @@ impl Servers {
     }
 }
 
-fn start<S: Send + Sync + 'static>(
+fn start<S: Monitored>(
     listener: TcpListener,
     service: S,
     routes: fn(&mut web::ServiceConfig),
 ) -> std::io::Result<Server> {
     let service = Data::new(service);
     let app = move || {
+        let service = service.clone();
         App::new()
             .app_data(service.clone())
+            .wrap_fn(move |request, routes| observe(service.clone(), request, routes))
             .configure(routes)
+            .configure(monitoring::routes::<S>)
             .default_service(web::to(no_such_route))
     };
     let server = HttpServer::new(app)

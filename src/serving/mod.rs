@@ -48,6 +48,10 @@ pub struct ItemScore {
     pub ranks: Option<IndexMap<String, f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Box<Explanation>>,
+    /// Whether it only fills a slot for which there was no evidence. What is pinned or explored
+    /// was asked for, whatever its score.
+    #[serde(skip)]
+    pub is_backfill: bool,
 }
 
 /// Cuts the request's page from the whole list.
@@ -62,7 +66,13 @@ pub fn serve(request: &Request<'_>, list: impl IntoIterator<Item = Placed>) -> R
             .filter_map(|(ranking, value)| Some((ranking.name.clone(), (*value)?)))
             .collect()
     };
+    let is_ranked = |placer| match placer {
+        Placer::Plan => true,
+        Placer::Part(number) => request.parts[number].exploration.is_none(),
+        Placer::Pin => false,
+    };
     let entry = |Placed { hit, placer }| ItemScore {
+        is_backfill: hit.score == 0.0 && is_ranked(placer),
         source: match placer {
             Placer::Plan => None,
             Placer::Part(number) => request.parts[number].name.clone(),

@@ -265,6 +265,7 @@ fn requests_that_need_postgresql_get_503_until_it_is_back(mut trainer: Trainer) 
             (events.request(Method::GET, "/events.json"), 503),
             (query(queries, json!({"user": "ann"})), 503),
             (query(queries, json!({"item": "mug"})), 200),
+            (events.request(Method::GET, "/health/ready"), 503),
         ]
     });
     fleet.assert_recovers(&trainer);
@@ -282,13 +283,15 @@ fn requests_that_need_the_cluster_get_503_until_it_is_back() {
             (query(queries, json!({"user": "ann"})), 503),
             (query(queries, json!({})), 503),
             (events.request(Method::POST, "/events.json").json(&change), 201),
+            (events.request(Method::GET, "/health/ready"), 200),
         ]
     });
     fleet.await_list(json!({"fields": [rule("colour", "blue", -1.0)]}), &["vase"]);
     fleet.assert_recovers(&trainer);
 }
 
-/// Checks the statuses that an event server and a query server give. Both also stay alive.
+/// Checks the statuses that an event server and a query server give. Both also stay alive and
+/// can be scraped, and the query server is not ready.
 fn during_each_outage(
     relay: &Relay,
     fleet: &Fleet,
@@ -300,8 +303,12 @@ fn during_each_outage(
         let mut requests = Vec::new();
         for (events, queries) in fleet.events.iter().zip(&fleet.queries) {
             requests.extend(expected(events, queries));
-            requests.push((events.client.get(&events.events_url), 200));
-            requests.push((queries.client.get(&queries.queries_url), 200));
+            let get = |url: &str, path: &str| events.client.get(format!("{url}{path}"));
+            for url in [&events.events_url, &queries.queries_url] {
+                requests
+                    .extend(["/", "/health/live", "/metrics"].map(|path| (get(url, path), 200)));
+            }
+            requests.push((get(&queries.queries_url, "/health/ready"), 503));
         }
         assert_statuses(requests);
         relay.end_outage();

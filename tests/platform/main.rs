@@ -15,6 +15,7 @@ mod import_from_postgresql;
 #[cfg(target_os = "linux")]
 mod limits;
 mod live_changes;
+mod monitoring;
 mod postgresql;
 mod servers;
 mod shop;

@@ -267,6 +267,8 @@ fn a_search_without_a_whole_answer_is_a_503_until_the_cluster_is_back() {
         let (status, reply) = server.query("{}");
         assert_eq!(status, 503, "{reply}");
         assert_contains(reply["message"].as_str().unwrap(), &[cause]);
+        let ready = server.client.get(format!("{}/health/ready", server.queries_url));
+        assert_eq!(ready.send().unwrap().status(), 503, "{cause}");
     }
     mock.answer_at("/_search", move |_, _| found(false, 0, mug()));
     assert_eq!(server.recommend(json!({})), ["mug"]);
