@@ -5,6 +5,7 @@ pub mod limits;
 pub mod parallel;
 pub mod progress;
 pub mod random;
+pub mod runtime;
 pub mod text;
 pub mod time;
 pub mod top_k;

@@ -1,4 +1,4 @@
-//! The DASE pipeline: [`train`] publishes models, and a [`Deployment`] answers from them.
+//! The DASE pipeline: [`train()`] publishes models, and a [`Deployment`] answers from them.
 
 mod answer;
 mod blocking;
@@ -17,7 +17,7 @@ mod train;
 mod trending;
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub use deployment::{Deployment, Served, load};
 pub use follow::Followers;
@@ -29,6 +29,7 @@ pub use train::{StopAfter, TrainOptions, train};
 pub use trending::{TRENDING_TERMS, TermOrder, Trending, TrendingTerm};
 
 use crate::base::json::Invalid;
+pub use crate::base::runtime::block_on;
 use crate::base::text::quoted;
 use crate::index::elasticsearch::Cluster;
 use crate::store::{EngineId, Store, TrainingId};
@@ -84,13 +85,4 @@ pub enum Error {
          weighting differ; train once with recsModel \"all\""
     )]
     CannotKeepCorrelators,
-}
-
-/// Waits for an index's answer, on a thread that is not running async code.
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(1).enable_all().build().expect("a thread can be started")
-    });
-    RUNTIME.block_on(future)
 }

@@ -68,7 +68,7 @@ impl Predictor {
     async fn evidence(&self, request: &Request<'_>, history: History) -> Result<Evidence, Error> {
         let mut items = Vec::new();
         for id in request.items() {
-            items.extend(self.document(&id).await?.filter(|document| !document.item.deleted));
+            items.extend(self.live_document(&id).await?);
         }
         let described = self.describe(request.items_to_describe(&history)).await?;
         let blocked = self.screen.as_ref().map(Screen::blocked);
@@ -120,6 +120,11 @@ impl Predictor {
             list.extend(unscored.map(|hit| Hit { score: 0.0, ..hit }));
         }
         Ok(list)
+    }
+
+    /// The item's document, unless it is unknown or deleted.
+    pub async fn live_document(&self, id: &ItemId) -> Result<Option<Document>, Error> {
+        Ok(self.document(id).await?.filter(|document| !document.item.deleted))
     }
 
     pub(super) async fn document(&self, id: &ItemId) -> Result<Option<Document>, Error> {

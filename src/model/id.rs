@@ -38,6 +38,12 @@ macro_rules! id_type {
             }
         }
 
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
         impl std::borrow::Borrow<str> for $name {
             #[inline]
             fn borrow(&self) -> &str {

@@ -50,6 +50,7 @@ mod further_signals;
 mod guarantees;
 mod kernel;
 mod learned;
+mod library;
 mod original_faults;
 mod pages;
 mod params;

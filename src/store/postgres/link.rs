@@ -1,12 +1,10 @@
 //! One connection, and noticing when the server no longer answers on it.
 
 use std::pin::pin;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::error::{Severity, SqlState};
@@ -14,6 +12,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::{Address, describe};
+use crate::base::runtime::block_on;
 use crate::store::{Error, Result};
 
 /// After this long without an answer, the server is asked whether it is still at work.
@@ -35,22 +34,6 @@ const SET_UP: &str = "
     ) AS settings (name, wanted) WHERE current_setting(name, true) IS NOT NULL;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT pg_backend_pid()";
-
-/// Does the input and output of all connections, so that one that the server closes is known to be
-/// closed before it is used again.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .expect("a thread can be started")
-});
-
-/// Unlike the runtime's own, this does not panic on a thread that runs async code.
-fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let _context = RUNTIME.enter();
-    futures_executor::block_on(tokio::task::unconstrained(future))
-}
 
 /// A connection, which closes when it is dropped.
 pub struct Link {
@@ -77,7 +60,7 @@ impl Link {
 
     async fn connect(address: &Address) -> Result<Self> {
         let (client, driver) = address.connect().await?;
-        let driver = RUNTIME.spawn(driver).abort_handle();
+        let driver = tokio::spawn(driver).abort_handle();
         Ok(Self { client, driver, backend: String::new(), statements: Mutex::default() })
     }
 
