@@ -41,6 +41,9 @@ pub const KEYWORDS: usize = 1000;
 pub const EVENT_NAMES: usize = 1000;
 /// Rankings in one engine.
 pub const RANKINGS: usize = 20;
+/// Users, baskets or distinct targets in one training. They are numbered in 32 bits, and the terms
+/// of the items' properties are numbered with the targets.
+pub const TRAINED_IDS: usize = 4_000_000_000;
 
 /// Refuses a list that is longer than its limit.
 pub fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Invalid> {

@@ -119,10 +119,9 @@ impl Log {
 
     /// Replaces each target `t` with `codes[t]`.
     pub(super) fn recode(&mut self, codes: &[Code]) {
-        self.blocks
-            .iter_mut()
-            .flatten()
-            .for_each(|event| event.target = codes[event.target as usize]);
+        for block in &mut self.blocks {
+            block.iter_mut().for_each(|event| event.target = codes[event.target as usize]);
+        }
     }
 
     pub(super) fn append(&mut self, other: Self) {

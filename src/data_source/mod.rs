@@ -12,7 +12,10 @@ use rayon::prelude::*;
 pub use selection::Selection;
 
 use self::selection::ThreadState;
+use crate::base::json::Invalid;
+use crate::base::limits::TRAINED_IDS;
 use crate::base::progress::Progress;
+use crate::base::text::grouped;
 use crate::config::ItemProperty;
 use crate::model::matrix::Matrix;
 use crate::model::{Code, Companion, Dictionary, PackedProperties};
@@ -40,6 +43,7 @@ pub struct TrainingData {
 impl TrainingData {
     /// Adds ids to the dictionary. It stays sorted, so all codes may change.
     pub fn add_ids<'a>(&mut self, ids: impl Iterator<Item = &'a str>) {
+        // The closure shortens the ids' lifetime to that of the dictionary's.
         let dictionary =
             Dictionary::sorted(self.dictionary.ids().chain(ids.map(|id| -> &str { id })));
         let codes: Vec<Code> = self.dictionary.ids().filter_map(|id| dictionary.code(id)).collect();
@@ -47,10 +51,9 @@ impl TrainingData {
         self.baskets.recode(&codes);
         let listings =
             std::mem::replace(&mut self.listings, vec![Listing::Unlisted; dictionary.len()]);
-        codes
-            .into_iter()
-            .zip(listings)
-            .for_each(|(code, listing)| self.listings[code as usize] = listing);
+        for (code, listing) in codes.into_iter().zip(listings) {
+            self.listings[code as usize] = listing;
+        }
         self.dictionary = dictionary;
     }
 }
@@ -90,46 +93,63 @@ pub fn read(
     progress: &Progress,
 ) -> Result<TrainingData> {
     progress.counted_stage("Reading events");
-    let mut threads = store.scan_in_parallel(stream, |state: &mut ThreadState, shard| {
+    let threads = store.scan_in_parallel(stream, |state: &mut ThreadState, shard| {
         let logs = selection.read_shard(state, shard)?;
-        progress.advance(logs[0].event_count());
+        progress.advance(logs.users.event_count());
         Ok(logs)
     })?;
 
     let dictionary =
         Dictionary::sorted(threads.iter().flat_map(|(state, _)| state.dictionary.ids()));
-    let (mut listings, mut unread) = (vec![Listing::Unlisted; dictionary.len()], Unread::default());
-    let mut logs = Vec::new();
-    for (state, mut parts) in threads.drain(..) {
-        let shared: Vec<Code> =
+    check_size(dictionary.len(), "items and other targets")?;
+    let mut listings = vec![Listing::Unlisted; dictionary.len()];
+    let mut unread = Unread::default();
+    let mut shards = Vec::new();
+    for (state, mut own_shards) in threads {
+        let shared_codes: Vec<Code> =
             state.dictionary.ids().filter_map(|id| dictionary.code(id)).collect();
-        parts
-            .par_iter_mut()
-            .for_each(|(_, logs)| logs.iter_mut().for_each(|log| log.recode(&shared)));
-        logs.append(&mut parts);
+        own_shards.par_iter_mut().for_each(|(_, logs)| {
+            logs.users.recode(&shared_codes);
+            logs.baskets.recode(&shared_codes);
+        });
+        shards.append(&mut own_shards);
         for (code, listing) in state.listings {
-            listings[shared[code as usize] as usize] = listing;
+            listings[shared_codes[code as usize] as usize] = listing;
         }
         unread.merge(state.unread);
     }
-    logs.sort_unstable_by_key(|(number, _)| *number);
+
+    // In the store's order, whichever thread read each.
+    shards.sort_unstable_by_key(|(number, _)| *number);
     let (mut log, mut baskets) = (Log::default(), Log::default());
-    for (_, [own_log, own_baskets]) in logs {
-        log.append(own_log);
-        baskets.append(own_baskets);
+    for (_, logs) in shards {
+        log.append(logs.users);
+        baskets.append(logs.baskets);
     }
-    let (event_names, item_terms, companion) =
-        (selection.event_names, BTreeMap::new(), Companion::default());
+    check_size(log.user_count(), "users")?;
+    check_size(baskets.user_count(), "baskets")?;
     Ok(TrainingData {
         dictionary,
-        event_names,
+        event_names: selection.event_names,
         log,
         baskets,
         listings,
         unread,
-        item_terms,
-        companion,
+        item_terms: BTreeMap::new(),
+        companion: Companion::default(),
     })
+}
+
+fn check_size(count: usize, things: &str) -> Result<()> {
+    if count > TRAINED_IDS {
+        let (count, limit) = (grouped(count), grouped(TRAINED_IDS));
+        let problem = format!(
+            "the events have {count} {things}, and a training's limit is {limit}; shorten the \
+             datasource's eventWindow"
+        );
+        return Err(Invalid::at("", problem).into());
+    }
+    Ok(())
 }
 
 impl Unread {
@@ -140,5 +160,17 @@ impl Unread {
         self.not_user_to_item += other.not_user_to_item;
         self.outside_window += other.outside_window;
         self.duplicates += other.duplicates;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_is_refused_before_its_numbers_would_wrap() {
+        assert!(check_size(TRAINED_IDS, "users").is_ok());
+        let refusal = check_size(Code::MAX as usize, "users").unwrap_err().to_string();
+        assert!(refusal.contains("4,294,967,295 users, and a training's limit is 4,000,000,000"));
     }
 }

@@ -26,6 +26,12 @@ pub struct ThreadState {
     pub unread: Unread,
 }
 
+/// What one shard gave, in its thread's codes.
+pub struct ShardLogs {
+    pub users: Log,
+    pub baskets: Log,
+}
+
 /// Which usage events to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection {
@@ -65,10 +71,10 @@ impl Selection {
         }
     }
 
-    /// The users' events, and the baskets.
-    pub(super) fn read_shard(&self, state: &mut ThreadState, shard: &Shard) -> Result<[Log; 2]> {
-        let (mut log, mut usage) = (Log::with_capacity(shard.event_count()?), Vec::new());
-        let mut baskets = Log::default();
+    pub(super) fn read_shard(&self, state: &mut ThreadState, shard: &Shard) -> Result<ShardLogs> {
+        let mut logs =
+            ShardLogs { users: Log::with_capacity(shard.event_count()?), baskets: Log::default() };
+        let mut usage = Vec::new();
         shard.for_each_entity(|entity, mut records| -> Result<()> {
             if entity.kind == ITEM {
                 state.list(entity.id, Record::fold_properties(&records)?);
@@ -76,54 +82,63 @@ impl Selection {
             if self.remove_duplicates {
                 state.unread.duplicates += remove_duplicates(&mut records)?;
             }
-            usage.clear();
-            for run in records.chunk_by(|a, b| std::ptr::eq(a.name, b.name)) {
-                let Some(event) = self.event_number(entity, run, &mut state.unread) else {
-                    continue;
-                };
-                let valued = self.values.iter().find(|(name, _)| name == run[0].name);
-                // Oldest first, which the sort below gains from.
-                for record in run.iter().rev() {
-                    if record.time <= self.cutoff {
-                        state.unread.outside_window += 1;
-                    } else {
-                        let target = state.code(record.target_id);
-                        let mut interaction = Interaction::new(record.time, target, event);
-                        if let Some((_, property)) = valued
-                            && let Some(value) = number_in(record, property)?
-                        {
-                            interaction = interaction.with_value(value);
-                        }
-                        usage.push((record.arrival, interaction));
-                    }
-                }
-            }
+            self.read_usage(entity, &records, state, &mut usage)?;
             if !usage.is_empty() {
                 usage.extend(self.profile(&records, state)?.into_iter().map(|event| (0, event)));
-                self.find_baskets(&records, state, &mut baskets)?;
+                self.find_baskets(&records, state, &mut logs.baskets)?;
             }
             usage.sort_by_key(|(arrival, interaction)| (interaction.time, *arrival));
-            log.push_user(usage.iter().map(|(_, interaction)| *interaction));
+            logs.users.push_user(usage.drain(..).map(|(_, interaction)| interaction));
             Ok(())
         })?;
-        Ok([log, baskets])
+        Ok(logs)
+    }
+
+    /// Adds the selected events of one entity to `usage`, each after its arrival number.
+    fn read_usage(
+        &self,
+        entity: EntityRef<'_>,
+        records: &[Record<'_>],
+        state: &mut ThreadState,
+        usage: &mut Vec<(u64, Interaction)>,
+    ) -> Result<()> {
+        // The records of a pack's run have one target type, and borrow the very same name.
+        for run in records.chunk_by(|a, b| std::ptr::eq(a.name, b.name)) {
+            let Some(event) = self.event_number(entity, run, &mut state.unread) else { continue };
+            let valued = self.values.iter().find(|(name, _)| name == run[0].name);
+            // Oldest first, so that there is little left to sort.
+            for record in run.iter().rev() {
+                if record.time <= self.cutoff {
+                    state.unread.outside_window += 1;
+                    continue;
+                }
+                let target = state.code(record.target_id);
+                let mut interaction = Interaction::new(record.time, target, event);
+                if let Some((_, property)) = valued
+                    && let Some(value) = number_in(record, property)?
+                {
+                    interaction = interaction.with_value(value);
+                }
+                usage.push((record.arrival, interaction));
+            }
+        }
+        Ok(())
     }
 
     /// The events that a user's properties stand in for.
     fn profile(&self, records: &[Record<'_>], state: &mut ThreadState) -> Result<Vec<Interaction>> {
         let mut events = Vec::new();
-        let read = (0..)
+        let mut wanted = (0..)
             .zip(&self.event_names)
-            .filter_map(|(event, name)| Some((event, name.strip_prefix(USER_PROPERTY)?)));
-        if read.clone().next().is_some()
+            .filter_map(|(event, name)| Some((event, name.strip_prefix(USER_PROPERTY)?)))
+            .peekable();
+        if wanted.peek().is_some()
             && let PropertyState::Set(properties) = Record::fold_properties(records)?
         {
-            for (event, name) in read {
-                events.extend(
-                    Touch::of_property(name, &properties).iter().map(|touch| {
-                        Interaction::new(touch.time, state.code(&touch.target), event)
-                    }),
-                );
+            for (event, name) in wanted {
+                for touch in Touch::of_property(name, &properties) {
+                    events.push(Interaction::new(touch.time, state.code(&touch.target), event));
+                }
             }
         }
         Ok(events)
@@ -143,14 +158,11 @@ impl Selection {
         };
         let mut members = Vec::new();
         for record in records.iter().filter(counts) {
-            let id = record.properties()?.and_then(|text| property_in(text, property));
+            let ids = record.properties()?.and_then(|text| property_in(text, property));
             let member = Interaction::new(record.time, state.code(record.target_id), 0);
-            members.extend(
-                id.iter()
-                    .flat_map(labels_of)
-                    .filter(|id| !id.is_empty())
-                    .map(|id| (Label::from(id), record.order(), member)),
-            );
+            for basket in ids.iter().flat_map(labels_of).filter(|id| !id.is_empty()) {
+                members.push((Label::from(basket), record.order(), member));
+            }
         }
         members.sort_unstable_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
         for basket in members.chunk_by(|a, b| a.0 == b.0).filter(|basket| basket.len() > 1) {
@@ -185,6 +197,7 @@ impl ThreadState {
         if id.len() > 7 {
             return self.dictionary.add(id);
         }
+        // The leading 1 tells ids apart that differ only in leading zero bytes.
         let packed = id.bytes().fold(1, |packed, byte| packed << 8 | u64::from(byte));
         *self.short_ids.entry(packed).or_insert_with(|| self.dictionary.add(id))
     }
