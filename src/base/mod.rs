@@ -1,5 +1,6 @@
 //! Small tools that every layer shares.
 
+pub mod dictionary;
 pub mod json;
 pub mod limits;
 pub mod parallel;

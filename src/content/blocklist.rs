@@ -49,6 +49,7 @@ fn folded(text: &str) -> String {
         folded.push(' ');
     }
     folded.pop();
+    // The ASCII words are quicker to change all at once.
     folded.make_ascii_uppercase();
     folded
 }

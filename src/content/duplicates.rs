@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Text;
 use crate::config::Duplicates;
-use crate::model::PackedProperties;
+use crate::event::PackedProperties;
 
 /// The property that holds an item's groups. Users cannot set a name that starts so.
 pub const GROUPS: &str = "$duplicates";
@@ -29,8 +29,12 @@ impl Fingerprint {
         let mut hashes: Vec<u64> = words.map(|word| xxh3_64(word.as_bytes())).collect();
         hashes.sort_unstable();
         let distinct = hashes.chunk_by(u64::eq).count();
+        if distinct < LEAST_WORDS {
+            return None;
+        }
         // Without a cap, any two texts that dwell on the same word would be near.
-        let (mut votes, cap) = ([0.0_f32; 64], (distinct as f32).sqrt());
+        let cap = (distinct as f32).sqrt();
+        let mut votes = [0.0_f32; 64];
         for run in hashes.chunk_by(u64::eq) {
             let weight = cap.min(run.len() as f32);
             for (bit, vote) in votes.iter_mut().enumerate() {
@@ -38,7 +42,7 @@ impl Fingerprint {
             }
         }
         let bits = votes.iter().rev().fold(0, |bits, &vote| bits << 1 | u64::from(vote > 0.0));
-        (distinct >= LEAST_WORDS).then_some(Self(bits))
+        Some(Self(bits))
     }
 
     fn is_near(self, other: Self) -> bool {
@@ -69,14 +73,17 @@ impl Groups {
         // A fingerprint leaves these bands when it joins a group, so a crowd is not searched twice.
         let mut unplaced = groups.bands.clone();
         for first in fingerprints {
-            let mut reached =
-                Vec::from_iter(Some(first).filter(|own| groups.group_of[own] == *own));
+            if groups.group_of[&first] != first {
+                continue;
+            }
+            let mut reached = vec![first];
             while let Some(member) = reached.pop() {
                 for band in member.bands() {
                     let others = unplaced.entry(band).or_default();
                     for other in others.extract_if(.., |other| other.is_near(member)) {
-                        let is_new = groups.group_of.insert(other, first) != Some(first);
-                        reached.extend(is_new.then_some(other));
+                        if groups.group_of.insert(other, first) != Some(first) {
+                            reached.push(other);
+                        }
                     }
                 }
             }

@@ -3,6 +3,7 @@
 mod blocklist;
 mod duplicates;
 mod keywords;
+mod lexicon;
 mod quality;
 mod text;
 mod words;

@@ -10,8 +10,7 @@ use serde_json::Value;
 use super::Text;
 use super::words::{Word, stem};
 use crate::config::QualityParts;
-use crate::event::number_of;
-use crate::model::{Label, PackedProperties};
+use crate::event::{Label, PackedProperties, number_of};
 
 /// The title's match, the lack of complaints, the reading time and click-through, where known.
 pub type Parts = [Option<f64>; 4];

@@ -9,8 +9,7 @@ use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Tokenizer};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::event::texts_of;
-use crate::model::PackedProperties;
+use crate::event::{PackedProperties, texts_of};
 
 /// A text with none of these is not HTML, so `x<y` or `<Untitled>` loses no words.
 static MARKUP: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -72,7 +71,9 @@ impl Text {
                     let opens = matches!(event, CallbackEvent::OpenStartTag { .. });
                     is_hidden = opens && is_among(&HIDDEN, name);
                     images += usize::from(opens && name == b"img");
-                    plain.extend((!is_among(&INLINE, name)).then_some(b'\n'));
+                    if !is_among(&INLINE, name) {
+                        plain.push(b'\n');
+                    }
                 }
                 _ => {}
             }

@@ -1,11 +1,13 @@
 //! Events, as PredictionIO defines them.
 
 mod json;
+mod packed;
 mod properties;
 mod values;
 
 use std::borrow::Cow;
 
+pub use packed::{Label, PackedProperties};
 pub use properties::{Properties, PropertyFold, PropertyState};
 pub use values::{Scale, dates_of, labels_of, number_of, property_in, texts_of};
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Matrix, row};
+use super::recollection::length_trait;
 use super::{Code, Dictionary, Recollection};
 use crate::base::top_k::TopK;
 
@@ -46,11 +47,31 @@ pub struct Choice {
 /// What a user shares with a history.
 #[derive(Clone, Copy, Default)]
 struct Likeness {
-    /// Over the whole history, and over its end.
-    sums: [f32; 2],
+    overall: f32,
+    /// Mostly with the end of the history.
+    current: f32,
     shared_choices: u32,
-    /// The user's step at the newest target that they share, and that target's weight.
-    meeting: (f32, f32),
+    /// The user's step at the newest target that they share.
+    meeting_step: f32,
+    /// How current that target is.
+    meeting_currency: f32,
+}
+
+/// An item's votes, counted in rival ways that training learns to mix. The factors only bring the
+/// counts to about one size.
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    /// Of the overall neighbours: alike, by the voter's rank, and by freshness in two strengths.
+    overall: [f32; 4],
+    /// Of the current neighbours: alike, by nearness to the meeting, and by freshness.
+    current: [f32; 3],
+}
+
+/// One of the users who are most like a history.
+struct Neighbour {
+    user: usize,
+    /// Their part of all the neighbours' likeness.
+    share: f32,
 }
 
 thread_local! {
@@ -65,48 +86,24 @@ impl Crowd {
         let mut likenesses = LIKENESSES.take();
         likenesses.resize(likenesses.len().max(self.scales.len()), Likeness::default());
         let users = self.compare(history, &mut likenesses);
-        let (mut votes, mut top) =
-            (HashMap::<Code, [f32; Recollection::MEASURES]>::default(), TopK::default());
-        for view in 0..2 {
-            top.reset(neighbours);
-            for &user in &users {
-                let Likeness { sums, shared_choices, .. } = likenesses[user as usize];
-                // The asker is in the crowd too, and has nothing new to offer.
-                if (shared_choices as usize) < row(&self.choices, user as usize).0.len() {
-                    top.offer(sums[view] * self.scales[user as usize], user);
-                }
-            }
-            let nearest: Vec<_> = top.sorted().collect();
-            let total: f32 = nearest.iter().map(|(likeness, _)| likeness).sum();
-            for (rank, &(likeness, user)) in nearest.iter().enumerate() {
-                let (weight, (met_at, _)) = (likeness / total, likenesses[user as usize].meeting);
-                let (items, choices) = row(&self.choices, user as usize);
-                for (&item, &Choice { step, freshness }) in items.iter().zip(choices) {
-                    let counts = votes.entry(item).or_default();
-                    let mut add = |measure: usize, part: f32| counts[measure] += weight * part;
-                    if view == 0 {
-                        add(0, 1.0);
-                        add(1, 20.0 / (2.0 + rank as f32));
-                        add(2, 2.0 * freshness);
-                        add(3, 4.0 * freshness.powi(8));
-                    } else {
-                        let gap = step - met_at;
-                        add(4, 1.0);
-                        add(5, if gap > 0.0 { 12.0 } else { 6.0 } / (2.0 + gap.abs()));
-                        add(6, 4.0 * freshness.powi(4));
-                    }
-                }
-            }
+        let mut votes = self.count_votes(&users, &likenesses, neighbours);
+        for user in users {
+            likenesses[user as usize] = Likeness::default();
         }
-        users.iter().for_each(|&user| likenesses[user as usize] = Likeness::default());
         LIKENESSES.set(likenesses);
 
-        history[0].iter().for_each(|own| _ = votes.remove(own));
+        for own in &history[0] {
+            votes.remove(own);
+        }
+        let mut top = TopK::default();
         top.reset(VOTED_ITEMS);
-        votes.iter().for_each(|(&item, counts)| top.offer(counts.iter().sum(), item));
-        let length = (history.iter().map(Vec::len).sum::<usize>() as f32 / 8.0).ln();
+        for (&item, votes) in &votes {
+            top.offer(votes.measures().iter().sum(), item);
+        }
+        let length = length_trait(history.iter().map(Vec::len).sum());
         let voted = |(total, item): (f32, Code)| {
-            (item, Recollection { measures: votes[&item], traits: [total.ln() / 2.0, length, 0.0] })
+            let traits = [total.ln() / 2.0, length, 0.0];
+            (item, Recollection { measures: votes[&item].measures(), traits })
         };
         top.sorted().filter(|(total, _)| *total > 0.0).map(voted).collect()
     }
@@ -116,25 +113,94 @@ impl Crowd {
         let mut users = Vec::new();
         for (indicator, (holders, targets)) in self.indicators.iter().zip(history).enumerate() {
             for (position, &target) in targets.iter().enumerate() {
-                let (rarity, current) = (
-                    holders.rarities[target as usize],
-                    (-(position as f32) / CURRENT_HALF_LIFE).exp2(),
-                );
+                let rarity = holders.rarities[target as usize];
+                let currency = (-(position as f32) / CURRENT_HALF_LIFE).exp2();
                 let (others, steps) = row(&holders.users, target as usize);
                 for (&user, &step) in others.iter().zip(steps) {
                     let likeness = &mut likenesses[user as usize];
-                    if likeness.sums[0] == 0.0 {
+                    if likeness.overall == 0.0 {
                         users.push(user);
                     }
-                    likeness.sums =
-                        [likeness.sums[0] + rarity, likeness.sums[1] + rarity * current];
+                    likeness.overall += rarity;
+                    likeness.current += rarity * currency;
                     likeness.shared_choices += u32::from(indicator == 0);
-                    if current > likeness.meeting.1 {
-                        likeness.meeting = (step, current);
+                    if currency > likeness.meeting_currency {
+                        likeness.meeting_step = step;
+                        likeness.meeting_currency = currency;
                     }
                 }
             }
         }
         users
+    }
+
+    fn count_votes(
+        &self,
+        users: &[u32],
+        likenesses: &[Likeness],
+        neighbours: usize,
+    ) -> HashMap<Code, Votes> {
+        let mut votes = HashMap::<Code, Votes>::default();
+        let overall = self.nearest(users, likenesses, neighbours, |likeness| likeness.overall);
+        for (rank, Neighbour { user, share }) in overall.into_iter().enumerate() {
+            for (item, Choice { freshness, .. }) in self.choices_of(user) {
+                let by_rank = 20.0 / (2.0 + rank as f32);
+                let vote = [1.0, by_rank, 2.0 * freshness, 4.0 * freshness.powi(8)];
+                add(&mut votes.entry(item).or_default().overall, share, vote);
+            }
+        }
+        let current = self.nearest(users, likenesses, neighbours, |likeness| likeness.current);
+        for Neighbour { user, share } in current {
+            for (item, Choice { step, freshness }) in self.choices_of(user) {
+                // What the neighbour chose after the meeting counts twice as much as what before.
+                let gap = step - likenesses[user].meeting_step;
+                let by_nearness = if gap > 0.0 { 12.0 } else { 6.0 } / (2.0 + gap.abs());
+                let vote = [1.0, by_nearness, 4.0 * freshness.powi(4)];
+                add(&mut votes.entry(item).or_default().current, share, vote);
+            }
+        }
+        votes
+    }
+
+    /// The `count` users who are most alike by one measure, nearest first.
+    fn nearest(
+        &self,
+        users: &[u32],
+        likenesses: &[Likeness],
+        count: usize,
+        measure: impl Fn(&Likeness) -> f32,
+    ) -> Vec<Neighbour> {
+        let mut top = TopK::default();
+        top.reset(count);
+        for &user in users {
+            let likeness = &likenesses[user as usize];
+            // The asker is in the crowd too, and has nothing new to offer.
+            if (likeness.shared_choices as usize) < row(&self.choices, user as usize).0.len() {
+                top.offer(measure(likeness) * self.scales[user as usize], user);
+            }
+        }
+        let nearest: Vec<_> = top.sorted().collect();
+        let total: f32 = nearest.iter().map(|(likeness, _)| likeness).sum();
+        let neighbour =
+            |(likeness, user)| Neighbour { user: user as usize, share: likeness / total };
+        nearest.into_iter().map(neighbour).collect()
+    }
+
+    fn choices_of(&self, user: usize) -> impl Iterator<Item = (Code, Choice)> {
+        let (items, choices) = row(&self.choices, user);
+        items.iter().copied().zip(choices.iter().copied())
+    }
+}
+
+impl Votes {
+    fn measures(&self) -> [f32; Recollection::MEASURES] {
+        let Self { overall: [o0, o1, o2, o3], current: [c0, c1, c2] } = *self;
+        [o0, o1, o2, o3, c0, c1, c2]
+    }
+}
+
+fn add<const N: usize>(counts: &mut [f32; N], share: f32, vote: [f32; N]) {
+    for (count, part) in counts.iter_mut().zip(vote) {
+        *count += share * part;
     }
 }

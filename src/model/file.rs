@@ -97,5 +97,8 @@ fn read_section<T: Pod>(input: &mut io::Take<impl Read>) -> Result<Vec<T>, FileE
     }
     let mut values = vec![T::zeroed(); length as usize / size_of::<T>()];
     input.read_exact(bytemuck::cast_slice_mut(&mut values))?;
-    (xxh3_64(bytemuck::cast_slice(&values)) == checksum).then_some(values).ok_or(FileError::Damaged)
+    if xxh3_64(bytemuck::cast_slice(&values)) != checksum {
+        return Err(FileError::Damaged);
+    }
+    Ok(values)
 }

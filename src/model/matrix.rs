@@ -38,6 +38,7 @@ impl<T> RowBuilder<T> {
     /// Adds a row, whose columns must ascend.
     #[inline]
     pub fn push(&mut self, cells: impl IntoIterator<Item = (Code, T)>) {
+        // `Extend` for a pair takes the vectors by value. It checks their room once, not for each cell.
         let mut both = (std::mem::take(&mut self.columns), std::mem::take(&mut self.values));
         both.extend(cells);
         (self.columns, self.values) = both;
@@ -91,10 +92,9 @@ pub fn for_each_row<T: Copy>(
     const AHEAD: usize = 32;
     let mut fetched = [(&[][..], &[][..]); AHEAD];
     for (block, rows) in rows.chunks(AHEAD).enumerate() {
-        fetched
-            .iter_mut()
-            .zip(rows)
-            .for_each(|(slot, &number)| *slot = row(matrix, number as usize));
+        for (slot, &number) in fetched.iter_mut().zip(rows) {
+            *slot = row(matrix, number as usize);
+        }
         for (columns, values) in &fetched[..rows.len()] {
             std::hint::black_box((
                 columns.first().copied(),
@@ -133,15 +133,18 @@ pub fn transposed_with<T: Copy + Default + Send + Sync>(
     let (mut rows, mut values) = (vec![0; matrix.nnz()], vec![T::default(); matrix.nnz()]);
     let share = matrix.nnz().div_ceil(rayon::current_num_threads()).max(CELLS_PER_TASK);
     rayon::scope(|scope| {
-        let (mut first, mut unfilled) = (0, (&mut rows[..], &mut values[..]));
+        let (mut unfilled_rows, mut unfilled_values) = (&mut rows[..], &mut values[..]);
+        let mut first = 0;
         while first < matrix.cols() {
             let end =
                 starts.partition_point(|&start| start < starts[first] + share).min(matrix.cols());
             let cells = starts[end] - starts[first];
-            let (rows, values) = (unfilled.0.split_at_mut(cells), unfilled.1.split_at_mut(cells));
+            let (rows, values);
+            (rows, unfilled_rows) = unfilled_rows.split_at_mut(cells);
+            (values, unfilled_values) = unfilled_values.split_at_mut(cells);
             let next = starts[first..end].iter().map(|start| start - starts[first]).collect();
-            scope.spawn(move |_| scatter(matrix, first, next, rows.0, values.0));
-            (first, unfilled) = (end, (rows.1, values.1));
+            scope.spawn(move |_| scatter(matrix, first, next, rows, values));
+            first = end;
         }
     });
     Matrix::new((matrix.cols(), matrix.rows()), starts, rows, values)

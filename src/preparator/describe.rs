@@ -32,11 +32,8 @@ fn derive_properties(
     });
     let mut catalogue: Vec<&mut PackedProperties> = listed.collect();
     for entry in &settings.keywords {
-        companion.vocabularies.entry(entry.property.clone()).or_insert_with(|| {
-            let vocabulary = Vocabulary::count(&catalogue, entry);
-            catalogue.par_iter_mut().for_each(|properties| vocabulary.annotate(properties, entry));
-            vocabulary
-        });
+        let vocabulary = companion.vocabularies.entry(entry.property.clone());
+        vocabulary.or_insert_with(|| Vocabulary::learn(&mut catalogue, entry));
     }
     if let Some(entry) = &settings.duplicates
         && companion.duplicates == Groups::default()
