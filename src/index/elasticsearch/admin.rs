@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::client::{Patience, Request, reason};
+use super::client::{Patience, Request};
+use super::error::reason;
 use super::{Cluster, Elasticsearch, Error, document};
 use crate::base::progress::Progress;
 use crate::model::{Code, Document, Model};
@@ -195,7 +196,7 @@ impl Elasticsearch {
             "{}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error",
             self.write_alias()
         );
-        let mut backoff = patience.backoff();
+        let mut backoff = self.cluster.backoff(patience);
         loop {
             let body = Some(bulk.concat().into());
             let request = Request {

@@ -1,87 +1,24 @@
-//! Talking to a cluster: credentials, TLS, timeouts and retries.
+//! Talking to a cluster: timeouts and retries.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use elasticsearch::auth::Credentials;
-use elasticsearch::cert::{Certificate, CertificateValidation};
+use elasticsearch::http::Method;
 use elasticsearch::http::headers::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
-use elasticsearch::http::transport::{MultiNodeConnectionPool, Transport, TransportBuilder};
-use elasticsearch::http::{Method, Url};
-use percent_encoding::percent_decode_str;
+use elasticsearch::http::transport::Transport;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::base::text::with_causes;
-
-/// Why the cluster gave no usable answer. No message holds a password or a key.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the Elasticsearch settings are not usable: {0}")]
-    Settings(String),
-    #[error("cannot reach Elasticsearch ({0}); check that it runs, and UREC_ELASTICSEARCH_URL")]
-    Unreachable(String),
-    #[error(
-        "Elasticsearch's certificate is not trusted ({0}); name its authority's PEM file in \
-         UREC_ELASTICSEARCH_CA_FILE, and use a host name that the certificate lists"
-    )]
-    Untrusted(String),
-    #[error(
-        "Elasticsearch answered {0}: {1}. Check UREC_ELASTICSEARCH_USERNAME and \
-         UREC_ELASTICSEARCH_PASSWORD, or UREC_ELASTICSEARCH_API_KEY, and their privileges"
-    )]
-    Denied(u16, String),
-    #[error("Elasticsearch answered {status}: {reason}")]
-    Refused { status: u16, reason: String },
-    #[error("Elasticsearch's answer is incomplete: {0}")]
-    Incomplete(String),
-    #[error("the server is {0}; urec needs Elasticsearch 7.17 or later, or OpenSearch 2 or later")]
-    Unsupported(String),
-}
-
-impl From<elasticsearch::Error> for Error {
-    fn from(error: elasticsearch::Error) -> Self {
-        // The TLS error is wrapped too deeply to be told by its type.
-        match with_causes(&error) {
-            cause if cause.contains("invalid peer certificate") => Self::Untrusted(cause),
-            cause => Self::Unreachable(cause),
-        }
-    }
-}
-
-impl Error {
-    pub(super) fn is_not_found(&self) -> bool {
-        matches!(self, Self::Refused { status: 404, .. })
-    }
-
-    fn is_passing(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Refused { status: 429 | 502..=504, .. })
-    }
-}
-
-/// Where a cluster is, how to be let in, and how to spread new indexes over it.
-#[derive(Clone, Default)]
-pub struct Connection {
-    /// One URL, or several nodes' with commas between. A URL may hold `user:password@`.
-    pub urls: String,
-    pub username: Option<String>,
-    pub password: Option<String>,
-    /// As Elasticsearch encodes it, or as `id:key`.
-    pub api_key: Option<String>,
-    /// A PEM file of certificates to trust beside the public ones.
-    pub ca_file: Option<PathBuf>,
-    /// By default, one.
-    pub shards: Option<u32>,
-    /// By default, one if the cluster has a second node.
-    pub replicas: Option<u32>,
-}
+use super::error::reason;
+use super::nodes::Nodes;
+use super::{Connection, Error};
 
 /// A client of one cluster. Clones share their connections.
 #[derive(Clone)]
 pub struct Cluster {
-    transport: Transport,
+    nodes: Arc<Nodes>,
     pub(super) shards: u32,
     pub(super) replicas: Option<u32>,
 }
@@ -100,7 +37,7 @@ pub(super) enum Patience {
 pub(super) struct Backoff {
     pause: Duration,
     retries: Range<u32>,
-    /// No attempt starts after this, so a request that timed out is not sent again.
+    /// No attempt starts after this.
     deadline: Instant,
 }
 
@@ -111,18 +48,6 @@ impl Patience {
             Self::Following => 60,
             Self::Publishing => 300,
         })
-    }
-
-    pub fn backoff(self) -> Backoff {
-        let (pause, retries) = match self {
-            Self::Query | Self::Following => (10, 5),
-            Self::Publishing => (100, 8),
-        };
-        Backoff {
-            pause: Duration::from_millis(pause),
-            retries: 0..retries,
-            deadline: Instant::now() + self.timeout(),
-        }
     }
 }
 
@@ -156,49 +81,43 @@ impl<'a> Request<'a> {
         let body = serde_json::to_vec(body).expect("JSON values can be written");
         Self { body: Some(body.into()), ..Self::bare(method, path) }
     }
+
+    /// The status and the body of a node's answer.
+    async fn exchange(&self, node: &Transport, timeout: Duration) -> Result<(u16, Bytes), Error> {
+        // OpenSearch refuses the `compatible-with` types that the crate would send.
+        let headers = HeaderMap::from_iter([
+            (CONTENT_TYPE, HeaderValue::from_static(self.content_type)),
+            (ACCEPT, HeaderValue::from_static("application/json")),
+        ]);
+        let (body, timeout) = (self.body.clone(), Some(timeout));
+        let response =
+            node.send(self.method, self.path, headers, None::<&()>, body, timeout).await?;
+        Ok((response.status_code().as_u16(), response.bytes().await?))
+    }
 }
 
 impl Cluster {
     /// Checks the settings. Nothing is sent yet.
     pub fn new(connection: &Connection) -> Result<Self, Error> {
-        let mut credentials = connection.credentials()?;
-        let mut urls = Vec::new();
-        for text in connection.urls.split(',') {
-            let mut url = parse_url(text)?;
-            if !url.username().is_empty() {
-                let decoded =
-                    |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-                let password = url.password().map(decoded).or(connection.password.clone());
-                credentials.get_or_insert(Credentials::Basic(
-                    decoded(url.username()),
-                    password.unwrap_or_default(),
-                ));
-            }
-            // Errors quote the URL, so it must not keep the credentials.
-            let _ = (url.set_username(""), url.set_password(None));
-            urls.push(url);
-        }
-        let mut builder = TransportBuilder::new(MultiNodeConnectionPool::round_robin(urls, None))
-            .enable_meta_header(false);
-        if let Some(credentials) = credentials {
-            builder = builder.auth(credentials);
-        } else if connection.password.is_some() {
-            return Err(Error::Settings("a password needs UREC_ELASTICSEARCH_USERNAME too".into()));
-        }
-        if let Some(path) = &connection.ca_file {
-            let unusable = |cause: &dyn std::fmt::Display| {
-                Error::Settings(format!("the CA file {}: {cause}", path.display()))
-            };
-            let pem = std::fs::read(path).map_err(|cause| unusable(&cause))?;
-            let certificates = Certificate::from_pem(&pem).map_err(|cause| unusable(&cause))?;
-            builder = builder.cert_validation(CertificateValidation::Full(certificates));
-        }
-        let transport = builder.build().map_err(|cause| Error::Settings(with_causes(&cause)))?;
         Ok(Self {
-            transport,
+            nodes: Nodes::new(connection.transports()?).into(),
             shards: connection.shards.unwrap_or(1),
             replicas: connection.replicas,
         })
+    }
+
+    pub(super) fn backoff(&self, patience: Patience) -> Backoff {
+        let (pause, retries) = match patience {
+            Patience::Query | Patience::Following => (10, 5),
+            Patience::Publishing => (100, 8),
+        };
+        // A request that timed out is sent again only once, and only if there is another node.
+        let timeouts = if self.nodes.transports.len() > 1 { 2 } else { 1 };
+        Backoff {
+            pause: Duration::from_millis(pause),
+            retries: 0..retries,
+            deadline: Instant::now() + timeouts * patience.timeout(),
+        }
     }
 
     /// Sends a request, again after a passing failure, and reads a successful reply.
@@ -207,7 +126,7 @@ impl Cluster {
         request: Request<'_>,
         patience: Patience,
     ) -> Result<T, Error> {
-        let mut backoff = patience.backoff();
+        let mut backoff = self.backoff(patience);
         loop {
             match self.send_once(&request, patience).await {
                 Err(error) if error.is_passing() => backoff.wait(error).await?,
@@ -221,17 +140,10 @@ impl Cluster {
         request: &Request<'_>,
         patience: Patience,
     ) -> Result<T, Error> {
-        // OpenSearch refuses the `compatible-with` types that the crate would send.
-        let headers = HeaderMap::from_iter([
-            (CONTENT_TYPE, HeaderValue::from_static(request.content_type)),
-            (ACCEPT, HeaderValue::from_static("application/json")),
-        ]);
-        let (body, timeout) = (request.body.clone(), Some(patience.timeout()));
-        let sent =
-            self.transport.send(request.method, request.path, headers, None::<&()>, body, timeout);
-        let response = sent.await?;
-        let status = response.status_code().as_u16();
-        let body = response.bytes().await?;
+        let node = self.nodes.pick();
+        let answer = request.exchange(&self.nodes.transports[node], patience.timeout()).await;
+        self.nodes.record(node, &answer);
+        let (status, body) = answer?;
         if (200..300).contains(&status) {
             return serde_json::from_slice(&body)
                 .map_err(|cause| Error::Incomplete(cause.to_string()));
@@ -246,55 +158,4 @@ impl Cluster {
             Error::Refused { status, reason }
         })
     }
-}
-
-/// A password with an unescaped `/`, `?` or `#` can parse as a port and what follows it, which
-/// errors would then quote. The `@` that is left over gives that away.
-fn parse_url(text: &str) -> Result<Url, Error> {
-    let is_usable = |url: &Url| {
-        let after_host = [Some(url.path()), url.query(), url.fragment()];
-        matches!(url.scheme(), "http" | "https")
-            && !after_host.iter().flatten().any(|part| part.contains('@'))
-    };
-    Url::parse(text.trim()).ok().filter(is_usable).ok_or_else(|| {
-        Error::Settings(
-            "write the URL like http://localhost:9200. Percent-encode a password in it, or put \
-             that in UREC_ELASTICSEARCH_PASSWORD"
-                .into(),
-        )
-    })
-}
-
-impl Connection {
-    fn credentials(&self) -> Result<Option<Credentials>, Error> {
-        match (self.api_key.as_deref().map(str::trim), &self.username) {
-            (Some(_), Some(_)) => {
-                Err(Error::Settings("give an API key or a user name, not both".into()))
-            }
-            (Some(key), None) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err(Error::Settings("the API key holds characters that no key has".into()))
-            }
-            (Some(key), None) => Ok(Some(match key.split_once(':') {
-                Some((id, secret)) => Credentials::ApiKey(id.into(), secret.into()),
-                None => Credentials::EncodedApiKey(key.into()),
-            })),
-            (None, Some(name)) => Ok(Some(Credentials::Basic(
-                name.clone(),
-                self.password.clone().unwrap_or_default(),
-            ))),
-            (None, None) => Ok(None),
-        }
-    }
-}
-
-/// The gist of one of Elasticsearch's error objects.
-pub(super) fn reason(error: &Value) -> String {
-    let cause = error.pointer("/root_cause/0").unwrap_or(error);
-    match (cause["type"].as_str(), cause["reason"].as_str()) {
-        (Some(kind), Some(reason)) => format!("{kind}: {reason}"),
-        _ => error.to_string(),
-    }
-    .chars()
-    .take(400)
-    .collect()
 }

@@ -2,12 +2,17 @@
 
 mod admin;
 mod client;
+mod connection;
 mod document;
+mod error;
+mod nodes;
 mod search;
 
 use async_trait::async_trait;
-pub use client::{Cluster, Connection, Error};
+pub use client::Cluster;
+pub use connection::Connection;
 use elasticsearch::http::Method;
+pub use error::Error;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -76,7 +81,7 @@ impl Index for Elasticsearch {
             }
             for found in reply.docs {
                 if let Some(error) = found.error {
-                    return Err(Error::Incomplete(client::reason(&error)));
+                    return Err(Error::Incomplete(error::reason(&error)));
                 }
                 documents.push(found.source.map(|source| source.into_document(&self.layout)));
             }

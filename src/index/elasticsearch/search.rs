@@ -12,7 +12,8 @@ use crate::event::Scale;
 use crate::index::{Hit, column_key};
 use crate::query::{Condition, Plan, Prior, Scoring, Term};
 
-pub const PARAMETERS: &str = "allow_partial_search_results=false&filter_path=timed_out,_shards.failed,hits.hits.sort,hits.hits.fields";
+pub const PARAMETERS: &str = "allow_partial_search_results=false\
+    &filter_path=timed_out,_shards.failed,hits.hits.sort,hits.hits.fields";
 /// Elasticsearch's default `index.max_terms_count`.
 const VALUES_PER_CLAUSE: usize = 65_536;
 
@@ -23,7 +24,10 @@ pub fn body(plan: &Plan, layout: &Layout) -> Option<Value> {
     query["bool"]["must_not"] = exclusions(&plan.must_not, layout).into();
     let is_sample = matches!(plan.scoring, Scoring::Sample { .. });
     if !plan.multipliers.is_empty() && !is_sample {
-        let function = |(condition, factor): &(Condition, f32)| json!({"filter": clause(condition, layout), "weight": factor});
+        let function = |(condition, factor): &(Condition, f32)| {
+            let filter = clause(condition, layout);
+            json!({"filter": filter, "weight": factor})
+        };
         let functions: Vec<_> = plan.multipliers.iter().map(function).collect();
         query = wrap("function_score", wrap("query", query));
         query["function_score"]["functions"] = functions.into();
@@ -38,7 +42,9 @@ pub fn body(plan: &Plan, layout: &Layout) -> Option<Value> {
         .chain(ranks)
         .chain([json!("id")])
         .collect();
-    let mut body = json!({"size": plan.size, "sort": sort, "stored_fields": "_none_", "track_total_hits": false});
+    let mut body = json!({
+        "size": plan.size, "sort": sort, "stored_fields": "_none_", "track_total_hits": false,
+    });
     body["query"] = query;
     if plan.with_properties {
         body["docvalue_fields"] = json!(["labels"]);

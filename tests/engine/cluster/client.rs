@@ -177,6 +177,23 @@ fn a_node_that_is_down_is_passed_over() {
 }
 
 #[test]
+fn a_node_that_hangs_fails_no_query_and_gets_few() {
+    let (mut urec, up) = trained_shop();
+    let hanging = Mock::new();
+    urec.set_env(URL, &format!("{}, {}", hanging.url, up.url));
+    let server = urec.deploy();
+    hanging.answer(|_| {
+        loop {
+            std::thread::park()
+        }
+    });
+    for _ in 0..20 {
+        assert_eq!(server.query("{}").0, 200);
+    }
+    assert!((1..10).contains(&hanging.received("/").len()));
+}
+
+#[test]
 fn passing_failures_are_retried_and_others_are_not() {
     let mock = Mock::new();
     let urec = shop_on(&mock);
