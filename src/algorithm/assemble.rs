@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Corpus;
@@ -11,7 +12,7 @@ use crate::config::Quality;
 use crate::content::Appraisal;
 use crate::data_source::Listing;
 use crate::model::matrix::{Matrix, RowBuilder, row};
-use crate::model::{Code, Dictionary, Item, Model, Weight};
+use crate::model::{Code, Dictionary, Document, Item, Model, Weight};
 
 impl Corpus<'_> {
     /// By code: whether it is a target of the primary event.
@@ -81,7 +82,11 @@ pub struct Signals<'a> {
 
 /// The model of these items, by code of the sorted `dictionary`, with their lists in `signals`.
 /// Its own dictionary has only the ids that it uses.
-pub fn assemble(dictionary: &Dictionary, items: Vec<Option<Item>>, signals: Signals<'_>) -> Model {
+pub fn assemble(
+    dictionary: &Dictionary,
+    mut items: Vec<Option<Item>>,
+    signals: Signals<'_>,
+) -> Model {
     if std::ptr::eq(dictionary, signals.dictionary) && items.iter().all(Option::is_some) {
         return Model {
             dictionary: dictionary.clone(),
@@ -100,7 +105,6 @@ pub fn assemble(dictionary: &Dictionary, items: Vec<Option<Item>>, signals: Sign
         signals.dictionary.ids().zip(is_term).filter(|(_, is_term)| *is_term).map(|(id, _)| id);
     let used = Dictionary::sorted(listed().chain(terms));
 
-    let mut items = items;
     let items: Vec<Option<Item>> =
         used.ids().map(|id| items[dictionary.code(id)? as usize].take()).collect();
     let source_rows: Vec<Option<Code>> = used
@@ -112,15 +116,43 @@ pub fn assemble(dictionary: &Dictionary, items: Vec<Option<Item>>, signals: Sign
         signals.dictionary.ids().map(|id| used.code(id).unwrap_or(Code::MAX)).collect();
     let recode = |matrix: Matrix<Weight>| {
         let mut rows = RowBuilder::with_capacity(matrix.nnz());
-        for source in &source_rows {
-            let (terms, weights) =
-                source.map_or((&[][..], &[][..]), |source| row(&matrix, source as usize));
-            rows.push(
-                terms.iter().map(|&term| new_codes[term as usize]).zip(weights.iter().copied()),
-            );
-        }
+        source_rows.iter().for_each(|&source| rows.push(recoded_row(&matrix, source, &new_codes)));
         rows.finish(used.len())
     };
     let signals = signals.matrices.into_par_iter().map(recode).collect();
     Model { dictionary: used, items, signals, ..Model::default() }
+}
+
+/// The model with the lists of these documents in place of their items' own.
+pub fn with_documents(mut model: Model, documents: &[Document]) -> Model {
+    let terms = documents.iter().flat_map(|document| document.signals.iter().flatten());
+    let old = &model.dictionary;
+    let dictionary = Dictionary::sorted(old.ids().chain(terms.map(|(term, _)| term.as_str())));
+    let code = |id: &str| dictionary.code(id).expect("every id was added");
+    let new_codes: Vec<Code> = old.ids().map(code).collect();
+    let by_id: HashMap<&str, &Document> = documents.iter().map(|new| (&*new.id, new)).collect();
+    let rebuild = |(signal, matrix): (usize, Matrix<Weight>)| {
+        let mut rows = RowBuilder::with_capacity(matrix.nnz());
+        for id in dictionary.ids() {
+            match by_id.get(id) {
+                Some(document) => rows
+                    .push(document.signals[signal].iter().map(|(id, weight)| (code(id), *weight))),
+                None => rows.push(recoded_row(&matrix, old.code(id), &new_codes)),
+            }
+        }
+        rows.finish(dictionary.len())
+    };
+    let signals = model.signals.into_par_iter().enumerate().map(rebuild).collect();
+    let items = dictionary.ids().map(|id| model.items[old.code(id)? as usize].take()).collect();
+    Model { dictionary, items, signals, companion: model.companion }
+}
+
+/// The cells of a row, if there is one, with the new code of each term.
+fn recoded_row(
+    matrix: &Matrix<Weight>,
+    number: Option<Code>,
+    new_codes: &[Code],
+) -> impl Iterator<Item = (Code, Weight)> {
+    let (terms, weights) = number.map(|number| row(matrix, number as usize)).unwrap_or_default();
+    terms.iter().map(|&term| new_codes[term as usize]).zip(weights.iter().copied())
 }

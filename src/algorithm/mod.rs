@@ -9,12 +9,14 @@ pub mod job;
 mod learned;
 pub mod methods;
 pub mod rankings;
+mod revalue;
 
 use std::collections::BTreeMap;
 
 use self::assemble::{Signals, assemble};
 use self::job::Runner;
-pub use self::learned::{Learning, Validation, weight_in_new_item};
+pub use self::learned::{Learning, Validation};
+pub use self::revalue::Revaluer;
 use crate::base::progress::Progress;
 use crate::base::time::Millis;
 use crate::config::{ItemProperty, Settings, Weighting};
@@ -59,24 +61,14 @@ impl Trained {
 impl<'a> Corpus<'a> {
     /// All of the data.
     pub fn new(data: &'a TrainingData, settings: &'a Settings, now: Millis) -> Self {
-        let TrainingData {
-            dictionary,
-            listings,
-            event_names,
-            log,
-            baskets,
-            item_terms,
-            companion,
-            ..
-        } = data;
         Self {
-            dictionary,
-            listings,
-            event_names,
-            log,
-            baskets,
-            item_terms,
-            companion,
+            dictionary: &data.dictionary,
+            listings: &data.listings,
+            event_names: &data.event_names,
+            log: &data.log,
+            baskets: &data.baskets,
+            item_terms: &data.item_terms,
+            companion: &data.companion,
             settings,
             now,
         }
@@ -119,20 +111,26 @@ impl<'a> Corpus<'a> {
     }
 
     /// Keeps the correlators and the blend of `previous`, with today's items, properties, priors
-    /// and ranks.
+    /// and ranks. New values of properties get the terms that a server would give them.
     pub fn rerank(self, previous: Trained) -> Trained {
-        let (mut items, Trained { model, mut blend, .. }) = (self.items(), previous);
+        let (mut items, Trained { model: old, mut blend, .. }) = (self.items(), previous);
         if let Some(blend) = &mut blend {
             learned::set_priors(self, blend, &mut items);
         }
         let appraisals = self.rank(&mut items);
-        let signals = Signals { dictionary: &model.dictionary, matrices: model.signals };
-        let Companion { crowds, popularities, .. } = model.companion;
+        let Companion { crowds, popularities, .. } = old.companion;
         let companion = Companion { crowds, popularities, appraisals, ..self.companion.clone() };
-        Trained {
-            model: Model { companion, ..assemble(self.dictionary, items, signals) },
-            blend,
-            learning: None,
+        let signals = Signals { dictionary: &old.dictionary, matrices: old.signals };
+        let mut model = assemble(self.dictionary, items, signals);
+        if let Some(blend) = blend.as_ref().filter(|_| !old.items.is_empty()) {
+            let old_properties = |id: &str| {
+                let item =
+                    old.dictionary.code(id).and_then(|code| old.items[code as usize].as_ref());
+                item.map(|item| item.properties.clone()).unwrap_or_default()
+            };
+            let revaluer = Revaluer { settings: self.settings, blend, companion: &companion };
+            model = revaluer.update_all(model, old_properties);
         }
+        Trained { model: Model { companion, ..model }, blend, learning: None }
     }
 }

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 
 use super::{Error, Predictor};
-use crate::algorithm::{rankings, weight_in_new_item};
+use crate::algorithm::{Revaluer, rankings};
 use crate::config::Quality;
 use crate::content::{Fingerprint, GROUPS};
 use crate::event::PropertyState;
-use crate::model::{Document, Item, PackedProperties, TermId};
+use crate::model::{Document, Item, PackedProperties};
 use crate::store::ItemChanges;
 
 impl Predictor {
@@ -35,7 +35,10 @@ impl Predictor {
                 PropertyState::Deleted => true,
             };
             self.update_ranks(&mut document);
-            self.update_terms(&mut document, &old);
+            if let Some(blend) = &self.manifest.blend {
+                Revaluer { settings, blend, companion: &self.companion }
+                    .update(&mut document, &old);
+            }
             documents.push(document);
         }
         self.screen.iter().for_each(|screen| screen.admit(&documents));
@@ -67,32 +70,6 @@ impl Predictor {
         for (ranking, Quality { parts, .. }) in settings.qualities() {
             let quality = self.companion.appraisals[&ranking].quality(id, &item.properties, parts);
             item.ranks[rankings::rank_place(ranking, settings)] = Some(quality);
-        }
-    }
-
-    /// Gives a document terms for the values that it has gained since it had the `old` properties,
-    /// and takes those of the values that it has lost.
-    fn update_terms(&self, document: &mut Document, old: &PackedProperties) {
-        let Some(blend) = &self.manifest.blend else { return };
-        for (signal, method) in self.manifest.settings.numbered_methods() {
-            let Some(property) = &method.property else { continue };
-            let (before, after) = (old.terms(property), document.item.properties.terms(property));
-            let holds =
-                |terms: &[(TermId, f32)], term: &TermId| terms.iter().any(|(own, _)| own == term);
-            let list = &mut document.signals[signal];
-            list.retain(|(term, _)| holds(&before, term) == holds(&after, term));
-            for (term, weight) in after.iter().filter(|(term, _)| !holds(&before, term)) {
-                let known = self
-                    .companion
-                    .popularities
-                    .get(&signal)
-                    .and_then(|terms| terms.get(term.as_str()));
-                list.push((
-                    term.clone(),
-                    weight_in_new_item(blend, signal, *weight, known.copied().unwrap_or(0.0)),
-                ));
-            }
-            list.sort_unstable();
         }
     }
 }

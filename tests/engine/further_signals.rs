@@ -5,12 +5,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::shop::sorted;
 use crate::support::{APP, Urec, assert_contains, eventually, item_change, items, usage};
 
 on_both_indexes!(
     an_unplayed_song_leads_to_the_hits_of_related_artists,
     a_song_set_after_training_has_neighbours_and_enters_lists,
     a_changed_value_moves_an_item_to_its_new_neighbours,
+    a_backfill_training_keeps_what_new_values_gave,
     similar_users_are_found_from_the_live_history,
     the_news_feed_mixes_its_eight_sources,
 );
@@ -93,6 +95,25 @@ fn a_changed_value_moves_an_item_to_its_new_neighbours(urec: Urec) {
     assert!(is_beside("jazz-band-1-song-1") && !is_beside("folk-band-1-song-1"));
     urec.import_events(&[item_change("$set", song, json!({"artist": "folk-band-1"}))]);
     assert!(!is_beside("jazz-band-1-song-1") && is_beside("folk-band-1-song-1"));
+}
+
+fn a_backfill_training_keeps_what_new_values_gave(urec: Urec) {
+    let entries = [properties(&["artist"])];
+    urec.train_music(&entries);
+    urec.import_events(&[
+        item_change("$set", "single", json!({"artist": "metal-band-2"})),
+        item_change("$set", "jazz-band-1-song-6", json!({"artist": "debutant"})),
+        item_change("$set", "debut", json!({"artist": "debutant"})),
+    ]);
+    let neighbours = || {
+        ["metal-band-2-song-1", "jazz-band-1-song-1", "debut"]
+            .map(|song| sorted(urec.scored(json!({"item": song, "num": 100}))))
+    };
+    let before = neighbours();
+    assert!(before[0].contains(&"single".into()) && before[2] == ["jazz-band-1-song-6"]);
+    urec.configure_with(json!({"eventNames": ["play"], "recsModel": "backfill"}), &entries);
+    urec.ok(&["train"]);
+    assert_eq!(neighbours(), before);
 }
 
 fn similar_users_are_found_from_the_live_history(urec: Urec) {
