@@ -68,7 +68,7 @@ impl Corpus<'_> {
             .collect();
         let (appraisal, values) = Appraisal::of(&catalogue, &quality.parts);
         for (item, value) in items.iter_mut().flatten().zip(values) {
-            item.ranks[rankings::rank_place(ranking, self.settings)] = Some(value);
+            item.ranks[self.settings.rank_place(ranking)] = Some(value);
         }
         appraisal
     }

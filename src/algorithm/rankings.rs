@@ -13,16 +13,6 @@ use crate::model::{Code, Item, Ranks};
 /// A rate starts from this many choices at the mean rate of all items.
 const RATE_PRIOR: f64 = 3.0;
 
-/// The number of values in an item's [`Ranks`].
-pub fn rank_count(settings: &Settings) -> usize {
-    rank_place(settings.rankings.len(), settings)
-}
-
-/// The place, in an item's [`Ranks`], of the ranking that has this place among the rankings.
-pub fn rank_place(ranking: usize, settings: &Settings) -> usize {
-    usize::from(settings.ranks_by_prior) + ranking
-}
-
 /// The values of the rankings that count events, for every code.
 pub struct EventRanks(Vec<Vec<Option<f64>>>);
 
@@ -58,7 +48,7 @@ impl EventRanks {
     /// An item's ranks, of which [`refresh`] fills in the rest.
     pub fn of(&self, code: Code, settings: &Settings) -> Ranks {
         let counted = self.0.iter().map(|values| values.get(code as usize).copied().flatten());
-        std::iter::repeat_n(None, usize::from(settings.ranks_by_prior)).chain(counted).collect()
+        std::iter::repeat_n(None, settings.rank_place(0)).chain(counted).collect()
     }
 }
 
@@ -142,8 +132,8 @@ fn rates(chosen: &[Option<f64>], shown: &[Option<f64>]) -> Vec<Option<f64>> {
 
 /// Sets the ranks that follow from the item alone, and so can change between trainings.
 pub fn refresh(id: &str, item: &mut Item, settings: &Settings) {
-    item.ranks.resize(rank_count(settings), None);
-    let (by_prior, named) = item.ranks.split_at_mut(usize::from(settings.ranks_by_prior));
+    item.ranks.resize(settings.rank_count(), None);
+    let (by_prior, named) = item.ranks.split_at_mut(settings.rank_place(0));
     by_prior.fill(Some(item.prior.get().into()));
     for (position, (rank, ranking)) in (0..).zip(named.iter_mut().zip(&settings.rankings)) {
         match &ranking.kind {

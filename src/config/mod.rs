@@ -293,6 +293,17 @@ impl Settings {
         self.baskets.as_ref().map(|_| self.signal_count() - 1)
     }
 
+    /// The place, among an item's ranks, of the ranking that has this place among the rankings.
+    /// The prior may come before them all.
+    pub fn rank_place(&self, ranking: usize) -> usize {
+        usize::from(self.ranks_by_prior) + ranking
+    }
+
+    /// The number of an item's ranks.
+    pub fn rank_count(&self) -> usize {
+        self.rank_place(self.rankings.len())
+    }
+
     /// The date properties that engine.json names.
     pub fn date_properties(&self) -> impl Iterator<Item = &str> {
         [&self.available_date, &self.expire_date, &self.date_name]

@@ -69,7 +69,7 @@ impl Predictor {
         rankings::refresh(id, item, settings);
         for (ranking, Quality { parts, .. }) in settings.qualities() {
             let quality = self.companion.appraisals[&ranking].quality(id, &item.properties, parts);
-            item.ranks[rankings::rank_place(ranking, settings)] = Some(quality);
+            item.ranks[settings.rank_place(ranking)] = Some(quality);
         }
     }
 }

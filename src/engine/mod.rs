@@ -12,7 +12,6 @@ mod publish;
 mod recount;
 mod schedule;
 mod summary;
-mod text_summary;
 mod train;
 mod trending;
 

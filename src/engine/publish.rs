@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::{Backend, Error, block_on};
-use crate::algorithm::rankings::rank_count;
 use crate::base::progress::Progress;
 use crate::config::Settings;
 use crate::index::elasticsearch::{Cluster, Elasticsearch, Layout};
@@ -13,7 +12,7 @@ use crate::store::{self, EngineId, RemoteIndex, Store, Training, TrainingState};
 pub fn remote(cluster: &Cluster, name: &str, settings: &Settings) -> Elasticsearch {
     let layout = Layout {
         signals: settings.signal_count(),
-        ranks: rank_count(settings),
+        ranks: settings.rank_count(),
         date_properties: settings.date_properties().map(String::from).collect(),
     };
     Elasticsearch::new(cluster.clone(), name.into(), layout)

@@ -71,9 +71,7 @@ impl<'a> Request<'a> {
             now,
             parts: Vec::new(),
             dates: dates(&query, settings, now)?,
-            leading_rank: ranking
-                .transpose()?
-                .map(|place| place + usize::from(settings.ranks_by_prior)),
+            leading_rank: ranking.transpose()?.map(|place| settings.rank_place(place)),
             visit_times: visit_times(&query, now)?,
             whole: None,
             query,

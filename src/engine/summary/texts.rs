@@ -1,4 +1,4 @@
-//! What a training tells its user of the items' texts.
+//! What a summary says of the items' texts.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ fn listed(data: &TrainingData) -> impl Iterator<Item = &PackedProperties> {
 
 impl Summary {
     /// Call it before any property is derived.
-    pub(super) fn describe_texts(&mut self, data: &TrainingData, settings: &Settings) {
+    pub(in crate::engine) fn describe_texts(&mut self, data: &TrainingData, settings: &Settings) {
         for (reader, name) in settings.text_properties() {
             if !listed(data).any(|properties| properties.has(name)) {
                 let sample = listed(data).take(SAMPLED_ITEMS).flat_map(PackedProperties::unpack);
@@ -37,7 +37,8 @@ impl Summary {
             let owners = listed(data).filter(|properties| properties.has(property)).count();
             if owners > 0 {
                 self.notes.push(format!(
-                    "{} is left as it was set on {}; to derive keywords for those too, name another `property`",
+                    "{} is left as it was set on {}; to derive keywords for those too, name \
+                     another `property`",
                     quoted(property),
                     counted(owners, "item")
                 ));
@@ -45,7 +46,11 @@ impl Summary {
         }
     }
 
-    pub(super) fn describe_quality(&mut self, companion: &Companion, settings: &Settings) {
+    pub(in crate::engine) fn describe_quality(
+        &mut self,
+        companion: &Companion,
+        settings: &Settings,
+    ) {
         for (ranking, Quality { shown, parts, .. }) in settings.qualities() {
             let [title, body, read, seconds, shown] =
                 [&parts.title, &parts.body, &parts.read_event, &parts.seconds, shown]
@@ -66,7 +71,7 @@ impl Summary {
         }
     }
 
-    pub(super) fn describe_duplicates(&mut self, data: &TrainingData) {
+    pub(in crate::engine) fn describe_duplicates(&mut self, data: &TrainingData) {
         let mut sizes = HashMap::<Label, usize>::default();
         for group in listed(data).flat_map(|properties| properties.labels(GROUPS)) {
             *sizes.entry(group).or_default() += 1;
