@@ -15,8 +15,10 @@ use crate::model::Code;
 use crate::model::matrix::{Matrix, build_rows, column_counts, for_each_row, row, transposed_with};
 use crate::preparator::Binary;
 
+/// Pairs that fewer users share can be sifted out before their ratio is computed.
 const SMALL_COUNTS: usize = 16;
 const SIFTED_AT_ONCE: usize = 64;
+const ITEMS_PER_REPORT: usize = 1024;
 
 /// A matrix with a row per user, and the number of users in each of its columns.
 #[derive(Serialize, Deserialize)]
@@ -118,13 +120,17 @@ impl Kernel {
             if wanted[item] {
                 self.select(item, secondary, selection, scratch);
             }
-            if item % 1024 == 0 {
-                progress.advance(1024);
+            if item % ITEMS_PER_REPORT == 0 {
+                progress.advance(ITEMS_PER_REPORT);
             }
             rows.push(scratch.kept.drain(..).map(|both| ((both >> 32) as Code, both as u32)));
         })
     }
 
+    /// Leaves the item's correlators in `scratch.kept`.
+    ///
+    /// Of `n` users, `a` chose the item, `b` have the term, and `k` both. The ratio is a sum of
+    /// `f` over the cells and the margins of that table, and `shared` is the part without `b` or `k`.
     fn select(&self, item: usize, secondary: &Binary, selection: Selection, scratch: &mut Scratch) {
         let count = scratch.count(secondary, self.users_of(item));
         let Scratch { tallies, touched, top, kept } = scratch;

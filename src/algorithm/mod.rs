@@ -84,19 +84,21 @@ impl<'a> Corpus<'a> {
     ) -> Result<Trained, R::Error> {
         let mut items = self.items();
         let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
-        let ((mut matrices, companion), blend, learning) = match self.settings.weighting {
+        let (mut blend, mut learning) = (None, None);
+        let (mut matrices, companion) = match self.settings.weighting {
             Weighting::Classic => {
                 let signals =
                     || classic::signals(prepared, &wanted, self.settings, runner, progress);
                 let (signals, appraisals) = rayon::join(signals, || self.rank(&mut items));
-                ((signals?, Companion { appraisals, ..self.companion.clone() }), None, None)
+                (signals?, Companion { appraisals, ..self.companion.clone() })
             }
             Weighting::Learned => {
-                let (mut blend, learning) = learned::learn(self, runner, progress)?;
+                let (mut found, outcome) = learned::learn(self, runner, progress)?;
                 let (signals, companion) =
-                    learned::apply(self, prepared, &mut blend, &mut items, runner, progress)?;
-                let appraisals = self.rank(&mut items);
-                ((signals, Companion { appraisals, ..companion }), Some(blend), Some(learning))
+                    learned::apply(self, prepared, &mut found, &mut items, runner, progress)?;
+                (blend, learning) = (Some(found), Some(outcome));
+                // The ranks come last here, since the prior may be one of them.
+                (signals, Companion { appraisals: self.rank(&mut items), ..companion })
             }
         };
         if self.settings.baskets.is_some() {

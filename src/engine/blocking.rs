@@ -53,9 +53,11 @@ impl Ban {
 fn when_saved(path: &Path, mut lines: String) -> io::Result<String> {
     loop {
         std::thread::sleep(SETTLING);
-        if std::mem::replace(&mut lines, read_file(path)?) == lines {
+        let again = read_file(path)?;
+        if again == lines {
             return Ok(lines);
         }
+        lines = again;
     }
 }
 

@@ -6,7 +6,7 @@ use crate::base::limits::PAGE_END;
 use crate::base::text::{counted, grouped, quoted};
 use crate::model::ItemId;
 use crate::query::{Condition, Planned};
-use crate::serving::{self, Basis, Explanation, Placer, Reply, Search, WhyNot};
+use crate::serving::{self, Basis, Explanation, ItemScore, Placer, Reply, Search, WhyNot};
 
 /// What the query names and the engine does not know.
 fn unknowns(Case { request, evidence, .. }: &Case<'_>) -> Vec<String> {
@@ -32,42 +32,51 @@ impl Predictor {
     pub(super) async fn explain(&self, case: &Case<'_>) -> Result<Reply, Error> {
         let request = case.request;
         let list = self.arrange(case, request.page.clone()).await?;
-        let (length, placers) =
-            (list.len(), Vec::from_iter(list.iter().map(|placed| placed.placer)));
+        let placers = Vec::from_iter(list.iter().map(|placed| placed.placer));
         let mut reply = Reply { notes: unknowns(case), ..serving::serve(request, list) };
         let planned = self.plan(request, case);
         if request.query.explain == Some(true) {
-            let of_parts = Vec::from_iter(
-                request.parts.iter().map(|part| self.plan(request.of_part(part), case)),
-            );
-            let ids = Vec::from_iter(reply.item_scores.iter().map(|entry| entry.item.clone()));
-            let documents = self.index.documents(&ids).await?;
-            let placers = placers.into_iter().skip(request.page.start);
-            for ((entry, document), placer) in
-                reply.item_scores.iter_mut().zip(documents).zip(placers)
-            {
-                let (planned, explored) = match placer {
-                    Placer::Part(number) => {
-                        (&of_parts[number], request.parts[number].exploration.is_some())
-                    }
-                    Placer::Plan | Placer::Pin => (&planned, false),
-                };
-                let Some(document) = document else { continue };
-                let mut explanation =
-                    Explanation::of(&document, entry.score, planned, request.settings);
-                if explored {
-                    explanation.basis = Basis::Explored { explored };
-                }
-                entry.explanation = Some(explanation.into());
-            }
+            let on_page = placers.get(request.page.start..).unwrap_or_default();
+            self.explain_results(&mut reply.item_scores, on_page, case, &planned).await?;
         }
         if let Some(item) = &request.query.why_not {
             reply.why_not = Some(self.why_not(item, case, &planned).await?);
         }
         if reply.item_scores.len() < request.page.len() {
-            reply.notes.extend(self.why_short(case, length, &planned).await?);
+            reply.notes.extend(self.why_short(case, placers.len(), &planned).await?);
         }
         Ok(reply)
+    }
+
+    /// Explains each result by the plan of whatever placed it.
+    async fn explain_results(
+        &self,
+        results: &mut [ItemScore],
+        placers: &[Placer],
+        case: &Case<'_>,
+        planned: &Planned,
+    ) -> Result<(), Error> {
+        let request = case.request;
+        let of_parts =
+            Vec::from_iter(request.parts.iter().map(|part| self.plan(request.of_part(part), case)));
+        let ids = Vec::from_iter(results.iter().map(|result| result.item.clone()));
+        let documents = self.index.documents(&ids).await?;
+        for ((result, document), placer) in results.iter_mut().zip(documents).zip(placers) {
+            let Some(document) = document else { continue };
+            let (planned, explored) = match *placer {
+                Placer::Part(number) => {
+                    (&of_parts[number], request.parts[number].exploration.is_some())
+                }
+                Placer::Plan | Placer::Pin => (planned, false),
+            };
+            let mut explanation =
+                Explanation::of(&document, result.score, planned, request.settings);
+            if explored {
+                explanation.basis = Basis::Explored { explored };
+            }
+            result.explanation = Some(explanation.into());
+        }
+        Ok(())
     }
 
     async fn why_not(
@@ -79,12 +88,11 @@ impl Predictor {
         let request = case.request;
         let Some(document) = self.document(item).await? else {
             let primary = quoted(&request.settings.primary().name);
-            return Ok(WhyNot::because(
-                item,
-                format!(
-                    "it is not an item: it has no $set, and had no {primary} event when the model was trained"
-                ),
-            ));
+            let reason = format!(
+                "it is not an item: it has no $set, and had no {primary} event when the model was \
+                 trained"
+            );
+            return Ok(WhyNot::because(item, reason));
         };
         if document.item.deleted {
             return Ok(WhyNot::because(item, "it has been deleted"));
@@ -92,6 +100,7 @@ impl Predictor {
         if let Some(removed) = WhyNot::removed(&document, planned) {
             return Ok(removed);
         }
+        // Ever longer lists, so that only an item far down costs a long one.
         for page in [request.page.clone(), 0..PAGE_END / 50, 0..PAGE_END] {
             let list = self.arrange(case, page.clone()).await?;
             if let Some(place) = list.iter().position(|placed| placed.hit.id == *item) {

@@ -9,6 +9,7 @@ use crate::index::elasticsearch::{Cluster, Elasticsearch, Layout};
 use crate::model::Model;
 use crate::store::{self, EngineId, RemoteIndex, Store, Training, TrainingState};
 
+/// The cluster's index of this name, for a model with these settings.
 pub fn remote(cluster: &Cluster, name: &str, settings: &Settings) -> Elasticsearch {
     let layout = Layout {
         signals: settings.signal_count(),
@@ -137,5 +138,7 @@ fn ensure_indexed(
 }
 
 fn warn(warning: Option<String>) {
-    warning.inspect(|warning| tracing::warn!("{warning}"));
+    if let Some(warning) = warning {
+        tracing::warn!("{warning}");
+    }
 }

@@ -97,12 +97,16 @@ fn train_and_publish(
     };
     summary.describe_model(&model, settings);
     summary.describe_quality(&model.companion, settings);
-    learning.into_iter().for_each(|learning| summary.describe_learning(learning, settings));
+    if let Some(learning) = learning {
+        summary.describe_learning(learning, settings);
+    }
     summary.finish_stage("learn");
 
     progress.stage("Writing the model");
     // Freeing the data takes a while, and so does waiting for the disk.
-    rayon::join(|| backend.store.write_model(&training.id, &model), || drop(data)).0?;
+    let (written, ()) =
+        rayon::join(|| backend.store.write_model(&training.id, &model), || drop(data));
+    written?;
     if let Some(cluster) = &backend.cluster {
         publish::index_in_cluster(&backend.store, cluster, training, settings, &model, progress)?;
     }
@@ -121,8 +125,7 @@ fn read(
     let mut data =
         data_source::read(&backend.store, app.stream, Selection::of(settings, now()), progress)?;
     // Rankings alone can do without the primary event, as long as there is a catalogue to rank.
-    let has_catalogue =
-        || data.listings.iter().any(|listing| matches!(listing, data_source::Listing::Listed(_)));
+    let has_catalogue = || data.listings.iter().any(|listing| listing.properties().is_some());
     let has_primary = data.log.primary_events().next().is_some();
     if !(has_primary || settings.recs_model == RecsModel::Backfill && has_catalogue()) {
         return Err(no_primary_events(&data, settings));
@@ -177,7 +180,8 @@ fn no_primary_events(data: &TrainingData, settings: &Settings) -> Error {
     } else if let Some(meant) = nearest(&event, others()) {
         let (found, meant) = (quoted_list(others().take(10)), quoted(meant));
         format!(
-            "it has {found}. Import some, or put the event to predict, such as {meant}, first in engine.json"
+            "it has {found}. Import some, or put the event to predict, such as {meant}, first \
+             in engine.json"
         )
     } else {
         "add some with `urec import` or through the event server, then train again".into()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::base::random;
@@ -151,35 +151,33 @@ impl Splitter {
         let mut order: Vec<(u64, usize)> =
             (0..log.user_count()).map(|user| (draw(user, u64::MAX).to_bits(), user)).collect();
         order.par_sort_unstable();
-        let mut parted: Vec<_> = order
-            .iter()
-            .filter_map(|&(_, user)| Some((user, part(user)?)))
-            .take(self.max_cases)
-            .enumerate()
-            .collect();
-        parted.sort_unstable_by_key(|(_, (user, _))| *user);
+        let parted = order.iter().filter_map(|&(_, user)| Some((user, part(user)?)));
+        let chosen: Vec<(usize, Parted)> = parted.take(self.max_cases).collect();
 
-        let (mut rest, mut cases) = (Log::with_capacity(log.event_count()), Vec::new());
-        let mut parted = parted.into_iter().peekable();
+        // The cases stay in their random order, while the log keeps that of its users.
+        let places: HashMap<usize, usize> =
+            chosen.iter().enumerate().map(|(place, (user, _))| (*user, place)).collect();
+        let (mut rest, mut numbers) =
+            (Log::with_capacity(log.event_count()), vec![0; chosen.len()]);
         for (user, events) in log.users().enumerate() {
-            match parted.next_if(|(_, (chosen, _))| *chosen == user) {
-                Some((place, (_, Parted { kept, targets }))) => {
-                    cases.push((
-                        place,
-                        Case { user: rest.user_count(), known: kept.len(), targets },
-                    ));
-                    rest.push_user(kept);
+            let kept = match places.get(&user) {
+                Some(&place) => {
+                    numbers[place] = rest.user_count();
+                    &chosen[place].1.kept
                 }
-                None => rest.push_user(events[..before_cut(events)].iter().copied()),
-            }
+                None => &events[..before_cut(events)],
+            };
+            rest.push_user(kept.iter().copied());
         }
-        cases.sort_unstable_by_key(|(place, _)| *place);
-        Split { log: rest, cases: cases.into_iter().map(|(_, case)| case).collect() }
+        let case =
+            |((_, Parted { kept, targets }), user)| Case { user, known: kept.len(), targets };
+        Split { log: rest, cases: chosen.into_iter().zip(numbers).map(case).collect() }
     }
 
+    /// Holds out the events from `start` on.
     fn part_at(&self, events: &[Interaction], start: usize) -> Option<Parted> {
         let targets: Vec<Code> = primary_targets(&events[start..]).collect();
-        self.case(Some(&events[..start]).filter(|_| !targets.is_empty())?.to_vec(), targets)
+        if targets.is_empty() { None } else { self.case(events[..start].to_vec(), targets) }
     }
 
     fn part_randomly(&self, events: &[Interaction], draw: impl Fn(Code) -> f64) -> Option<Parted> {

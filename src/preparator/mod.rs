@@ -16,6 +16,8 @@ use crate::data_source::{Interaction, Log};
 use crate::model::Code;
 use crate::model::matrix::{Matrix, RowBuilder, build_rows, column_counts, row};
 
+const USERS_PER_BLOCK: usize = 2048;
+
 /// A matrix of which only the filled cells matter.
 pub type Binary = Matrix<()>;
 
@@ -47,7 +49,7 @@ struct Block {
 /// Builds the matrices, `width` targets wide.
 pub fn prepare(log: &Log, width: usize, settings: &Settings) -> Prepared {
     let scratch = || vec![Vec::new(); settings.indicators.len()];
-    let mut blocks = map_blocks(log.user_count(), 2048, scratch, |targets, users| {
+    let mut blocks = map_blocks(log.user_count(), USERS_PER_BLOCK, scratch, |targets, users| {
         Block::of(log, users, settings, targets)
     });
     let users = blocks.iter().flat_map(|block| &block.users).copied().collect();
@@ -58,6 +60,7 @@ pub fn prepare(log: &Log, width: usize, settings: &Settings) -> Prepared {
         (0..settings.indicators.len()).map(of_indicator).collect();
     let matrix = |(number, (rows, capped)): (usize, (Vec<RowBuilder<()>>, Vec<usize>))| {
         let whole = RowBuilder::concat(rows).finish(width);
+        // Learned weighting has capped each row already, and samples no further.
         if settings.weighting == Weighting::Learned {
             return (whole, capped.into_iter().sum());
         }

@@ -8,7 +8,7 @@ use super::{Explore, Fatigue, Query, Relation};
 use crate::base::json::Invalid;
 use crate::base::limits::{LIST_LENGTH, PAGE_END, PINS, SHORT_LIST, check_count};
 use crate::base::text::{nearest, quoted};
-use crate::config::{Field, Settings, Subject, Test};
+use crate::config::{Field, SHOWN, Settings, Subject, Test};
 use crate::event::{check_usage_event, check_usage_events};
 
 /// What a query has that a rule can refer to.
@@ -140,7 +140,7 @@ fn check_subjects(fields: &Option<Vec<Field>>, subjects: Subjects) -> Result<(),
 }
 
 fn check_feedback(shown: &Option<String>, chosen: &Option<Vec<String>>) -> Result<(), Invalid> {
-    let shown = shown.as_deref().unwrap_or(crate::config::SHOWN);
+    let shown = shown.as_deref().unwrap_or(SHOWN);
     check_usage_event("shown", shown)?;
     check_count("chosen", length(chosen), SHORT_LIST)?;
     check_usage_events("chosen", chosen.iter().flatten())?;

@@ -103,8 +103,8 @@ impl<'a> Tiring<'a> {
         }
         let mut levels: [Vec<S>; LEVELS + 1] = Default::default();
         for (subject, load) in loads {
-            levels[(((load - self.after) * LEVELS_PER_SHOWING).round() as usize).min(LEVELS)]
-                .push(subject);
+            let level = ((load - self.after).max(0.0) * LEVELS_PER_SHOWING).round() as usize;
+            levels[level.min(LEVELS)].push(subject);
         }
         let multiplier = |level: usize| {
             self.factor.powf(level as f64 / LEVELS_PER_SHOWING).max(LEAST_MULTIPLIER) as f32

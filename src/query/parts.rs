@@ -75,12 +75,14 @@ impl<'a> Request<'a> {
             exploration: None,
             own: None,
         };
+        let is_arranged = explore.is_some()
+            || pin.is_some()
+            || max_per.is_some()
+            || spread.is_some()
+            || self.settings.duplicates.is_some();
         let mut parts = match mix {
             Some(sources) => self.mixed(sources, subjects, clock)?,
-            None if explore.is_some() || pin.is_some() || max_per.is_some() || spread.is_some() => {
-                vec![own(None, 1.0)]
-            }
-            None if self.settings.duplicates.is_some() => vec![own(None, 1.0)],
+            None if is_arranged => vec![own(None, 1.0)],
             None => return Ok(Vec::new()),
         };
         if mix.is_some() && parts.iter().all(|part| part.share > 0.0) {
@@ -145,10 +147,12 @@ impl<'a> Request<'a> {
             return Err(Invalid::at("explore.share", "is the source's `quota` here"));
         }
         let item = subjects.item || query.item.is_some();
+        // `relation` asks only that there is an item set, and the whole query's is checked already.
         let item_set = query.item_set.clone().or(self.query.item_set.as_ref().map(|_| Vec::new()));
         Query { item_set, ..query.clone() }.check(self.settings, Subjects { item, ..subjects })
     }
 
+    /// The part for a source's query, which inherits the whole query's user and rules.
     fn part(
         &self,
         name: &str,
@@ -163,8 +167,9 @@ impl<'a> Request<'a> {
         // What the whole query excludes stays out, even of a source that asks about other items.
         let excluded = query.blacklist_items.get_or_insert_default();
         excluded.extend(self.excluded_item().cloned());
-        excluded
-            .extend(whole.item_set.iter().filter(|_| query.item_set.is_some()).flatten().cloned());
+        if query.item_set.is_some() {
+            excluded.extend(whole.item_set.iter().flatten().cloned());
+        }
         let query = Query { user: whole.user.clone(), ..query }.over_search_keys(whole);
         Ok(Part {
             name: Some(name.into()),

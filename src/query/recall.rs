@@ -41,7 +41,9 @@ pub fn recall<V: Vocabulary>(
             .collect();
     }
     let mut targets = indicators[method.indicator].clone();
-    method.kind.decay().inspect(|&decay| Recollection::decay(&mut targets, decay));
+    if let Some(decay) = method.kind.decay() {
+        Recollection::decay(&mut targets, decay);
+    }
     match &method.property {
         Some(property) => {
             Recollection::pooled(&targets, |item| vocabulary.terms_of(item, property))

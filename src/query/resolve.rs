@@ -14,6 +14,10 @@ use crate::content::GROUPS;
 use crate::event::texts_of;
 use crate::model::{ItemId, Touch};
 
+/// Between these, no product of a query weight and a stored one vanishes or overflows.
+const LEAST_WEIGHT: f32 = 1e-14;
+const GREATEST_WEIGHT: f32 = 1e15;
+
 /// A plan, and where its parts came from.
 #[derive(Clone, Debug, Default)]
 pub struct Planned {
@@ -26,7 +30,7 @@ pub struct Planned {
 impl Request<'_> {
     /// The plan for the items that have evidence, up to the end of the page.
     pub fn plan(&self, evidence: &Evidence, learned: Option<Learned<'_>>) -> Planned {
-        let (query, settings) = (&*self.query, self.settings);
+        let query = &*self.query;
         let mut planned = self.plan_rules(evidence);
         let contributions = self.contributions(evidence, learned);
         let prior = self.prior(&contributions[0]);
@@ -37,9 +41,7 @@ impl Request<'_> {
             planned.plan.must.iter().any(|condition| matches!(condition, Condition::Terms(_)));
         let asks_for_unscored =
             filters_by_terms || query.candidates.is_some() || query.rank_by.is_some();
-        planned.backfills = query
-            .backfill
-            .unwrap_or(settings.recs_model != RecsModel::CollabFiltering || asks_for_unscored);
+        planned.backfills = query.backfill.unwrap_or(self.engine_backfills() || asks_for_unscored);
         planned
     }
 
@@ -152,10 +154,14 @@ impl Request<'_> {
         Condition::Values { property, values }
     }
 
+    fn engine_backfills(&self) -> bool {
+        self.settings.recs_model != RecsModel::CollabFiltering
+    }
+
+    /// Which items get their prior, given the user's contribution.
     fn prior(&self, Contribution { terms, bias, .. }: &Contribution) -> Prior {
         let user_counts = !terms.is_empty() && matches!(bias.effect(), Effect::Boost(_));
-        let needs_a_match =
-            !self.query.backfill.unwrap_or(self.settings.recs_model != RecsModel::CollabFiltering);
+        let needs_a_match = !self.query.backfill.unwrap_or(self.engine_backfills());
         match self.settings.weighting {
             Weighting::Learned if user_counts && needs_a_match => Prior::OfMatches,
             Weighting::Learned if user_counts => Prior::OfAll,
@@ -174,12 +180,19 @@ impl Planned {
     fn add(&mut self, origin: Origin, condition: Condition, effect: Effect) {
         let Self { plan, origins, .. } = self;
         match effect {
-            Effect::Filter => (plan.must.push(condition), origins.must.push(origin)),
-            Effect::Exclude => (plan.must_not.push(condition), origins.must_not.push(origin)),
-            Effect::Boost(factor) => {
-                (plan.multipliers.push((condition, factor)), origins.multipliers.push(origin))
+            Effect::Filter => {
+                plan.must.push(condition);
+                origins.must.push(origin);
             }
-        };
+            Effect::Exclude => {
+                plan.must_not.push(condition);
+                origins.must_not.push(origin);
+            }
+            Effect::Boost(factor) => {
+                plan.multipliers.push((condition, factor));
+                origins.multipliers.push(origin);
+            }
+        }
     }
 
     /// Applies each source's bias to its terms, and returns those that score; the others filter.
@@ -200,11 +213,9 @@ impl Planned {
                 }
                 Effect::Boost(factor) => {
                     should.extend(terms.into_iter().map(|WeightedTerm { term, weight }| {
-                        (
-                            WeightedTerm { term, weight: (weight * factor).clamp(1e-14, 1e15) },
-                            source,
-                        )
-                    }))
+                        let weight = (weight * factor).clamp(LEAST_WEIGHT, GREATEST_WEIGHT);
+                        (WeightedTerm { term, weight }, source)
+                    }));
                 }
             }
         }

@@ -124,7 +124,7 @@ impl Request<'_> {
         if let Some(baskets) = self.baskets(Relation::Similar) {
             return terms::of_item_set(std::slice::from_ref(&item.id), Some(baskets), blend);
         }
-        let mut of_methods = self.as_history([&item.id].into_iter(), evidence, learned);
+        let mut of_methods = self.method_terms_of_items([&item.id].into_iter(), evidence, learned);
         of_methods.iter_mut().for_each(|term| term.weight *= ITEM_AS_EVENT);
         [terms::of_item(item, self.settings.indicators.len(), blend), of_methods].concat()
     }
@@ -138,13 +138,13 @@ impl Request<'_> {
         let baskets = self.baskets(Relation::Together);
         let mut terms = terms::of_item_set(items, baskets, learned.map(|learned| learned.blend));
         if baskets.is_none() {
-            terms.extend(self.as_history(self.last_of_item_set(), evidence, learned));
+            terms.extend(self.method_terms_of_items(self.last_of_item_set(), evidence, learned));
         }
         terms
     }
 
     /// The methods' terms for someone who has just done every event to these items, and no more.
-    fn as_history<'i>(
+    fn method_terms_of_items<'i>(
         &self,
         items: impl Iterator<Item = &'i ItemId>,
         evidence: &Evidence,

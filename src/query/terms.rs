@@ -66,7 +66,7 @@ pub fn of_item(document: &Document, indicators: usize, blend: Option<&Blend>) ->
     let strongest = terms.iter().map(|term| term.weight).fold(0.0, f32::max);
     terms.iter_mut().for_each(|term| term.weight *= CORRELATOR_BESIDE_ITEM / strongest);
     terms.extend((0..indicators).map(|signal| weighted(signal, document.id.as_str().into(), 1.0)));
-    as_history(terms, blend)
+    scaled_as_history(terms, |signal| lone_weights[signal])
 }
 
 /// The distinct items, as terms of the baskets' signal if that is given, or else of the primary event.
@@ -82,20 +82,24 @@ pub fn of_item_set(
         .map(|item| weighted(baskets.unwrap_or(0), item.as_str().into(), 1.0))
         .collect();
     match blend {
-        Some(blend) if !terms.is_empty() => as_history(terms, blend),
-        _ => terms,
+        Some(blend) => {
+            // The baskets' signal has no blend of its own, and is weighed as the primary event's.
+            let lone_weight = blend.signals[0].lone_weight();
+            scaled_as_history(terms, |_| lone_weight)
+        }
+        None => terms,
     }
 }
 
 /// Scales terms to weigh about as a history of that many events does, so that the two can be mixed.
-fn as_history(mut terms: Vec<WeightedTerm>, blend: &Blend) -> Vec<WeightedTerm> {
+fn scaled_as_history(
+    mut terms: Vec<WeightedTerm>,
+    lone_weight: impl Fn(usize) -> f32,
+) -> Vec<WeightedTerm> {
     let root = terms.iter().map(|term| term.weight).sum::<f32>().sqrt();
-    let scales: Vec<f32> =
-        blend.signals.iter().map(|indicator| indicator.lone_weight() / root).collect();
-    // The baskets' signal is weighed as the primary event's.
-    terms.iter_mut().for_each(|weighted| {
-        weighted.weight *= scales.get(weighted.term.signal).unwrap_or(&scales[0])
-    });
+    for WeightedTerm { term, weight } in &mut terms {
+        *weight *= lone_weight(term.signal) / root;
+    }
     terms
 }
 

@@ -26,6 +26,8 @@ const EXPLORED_VALUES: usize = 8;
 /// An arm starts as if it had this many successes at the usual rate.
 const ITEM_PRIOR: f64 = 2.0;
 const VALUE_PRIOR: f64 = 0.5;
+/// The showings and the choices from which the usual rate is counted on.
+const FIRST_TRIALS: (f64, f64) = (20.0, 1.0);
 
 /// The belief about an arm before its trials.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +38,7 @@ struct Belief {
 
 impl Belief {
     fn among<'a>(arms: impl Iterator<Item = &'a Trials>, successes: f64) -> Self {
-        let (shown, chosen) = arms.fold((20.0, 1.0), |(shown, chosen), arm| {
+        let (shown, chosen) = arms.fold(FIRST_TRIALS, |(shown, chosen), arm| {
             (shown + f64::from(arm.shown), chosen + f64::from(arm.chosen))
         });
         Self { successes, failures: successes * (shown - chosen) / chosen }

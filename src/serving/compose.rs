@@ -82,7 +82,13 @@ impl<'a> Composer<'a> {
         let mut pins: Vec<_> = pinned.into_iter().filter_map(slot_of).collect();
         pins.sort_unstable_by_key(|(slot, _)| *slot);
         // Pins count towards the caps from the start, so that no earlier item takes their room.
-        pins.retain(|(_, pin)| variety.admits(pin).then(|| variety.take(pin)).is_some());
+        pins.retain(|(_, pin)| {
+            let has_room = variety.admits(pin);
+            if has_room {
+                variety.take(pin);
+            }
+            has_room
+        });
         let lane =
             |(feeds, part): (_, &Part<'_>)| Lane { feeds, turn: 0, share: part.share, charged: 0 };
         let lanes = feeds.into_iter().zip(&request.parts).map(lane).collect();
@@ -93,12 +99,14 @@ impl<'a> Composer<'a> {
     pub fn advance(&mut self) -> Option<Search> {
         while self.list.len() < self.page.end {
             let is_pinned = self.pins.front().is_some_and(|(slot, _)| *slot <= self.list.len());
-            let next = match if is_pinned { Ok(None) } else { self.next_of_lanes() } {
-                Ok(next) => next,
+            let of_lanes = if is_pinned { Ok(None) } else { self.next_of_lanes() };
+            let next = match of_lanes {
+                Ok(Some(next)) => next,
+                // The slot is a pin's, or all else has run out and the remaining pins move up.
+                Ok(None) => (self.pins.pop_front()?.1, Placer::Pin),
                 Err(shortage) => return Some(self.search(shortage)),
             };
-            // When all else has run out, the remaining pins move up.
-            self.list.push(next.or_else(|| Some((self.pins.pop_front()?.1, Placer::Pin)))?);
+            self.list.push(next);
         }
         None
     }
@@ -121,6 +129,7 @@ impl<'a> Composer<'a> {
 
     fn search(&mut self, shortage: Shortage) -> Search {
         let lane = &mut self.lanes[shortage.lane];
+        // A fallback, or a lane that is ahead of its share, may have to fill all remaining slots.
         let fills_in =
             lane.share == 0.0 || lane.charged as f64 > lane.share * self.list.len() as f64 + 1.0;
         let share = if fills_in { 1.0 } else { lane.share } / lane.feeds.len() as f64;

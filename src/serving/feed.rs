@@ -10,6 +10,8 @@ use crate::query::{Plan, Planned};
 
 /// After so many items that do not fit a slot, a search that leaves them out is the quicker way on.
 const SKIPPED_ITEMS: usize = 256;
+/// A feed doubles the size of its searches after this many.
+const SEARCHES_PER_DOUBLING: u32 = 3;
 
 /// A list that yields its best item of those that fit a slot, however deep that lies.
 pub struct Feed {
@@ -121,7 +123,8 @@ impl Feed {
         Unread(avoided): &Unread,
         size: usize,
     ) -> Search {
-        let size = size.saturating_mul(2_usize.saturating_pow(self.searches / 3)).min(PAGE_END);
+        let growth = 2_usize.saturating_pow(self.searches / SEARCHES_PER_DOUBLING);
+        let size = size.saturating_mul(growth).min(PAGE_END);
         self.searches += 1;
         let mut plan =
             Plan { size, with_properties: variety.needs_properties(), ..self.plan.clone() };

@@ -36,6 +36,8 @@ const GAIN_DECAY: f32 = 0.75;
 /// The length of the lists that are scored.
 pub const SCORED_LENGTH: usize = 10;
 const SCORED_CASES: usize = 3000;
+/// Examples are made in parallel, and their size is checked after this many.
+const CASES_PER_BATCH: usize = 256;
 
 /// The items that one user might have chosen, and the evidence for each.
 pub struct Example<'a> {
@@ -109,10 +111,8 @@ impl<'a> Fold<'a> {
             corpus.items().into_iter().map(|item| item.map(|_| Item::default())).collect();
         let indicators = corpus.settings.indicators.len();
         let traits = ItemTraits::count(corpus.log, items.len(), indicators, corpus.now);
-        let (prepared, wanted): (_, Vec<_>) = (
-            prepare(corpus.log, items.len(), corpus.settings),
-            items.iter().map(Option::is_some).collect(),
-        );
+        let prepared = prepare(corpus.log, items.len(), corpus.settings);
+        let wanted: Vec<bool> = items.iter().map(Option::is_some).collect();
         let job = PairJob::new(corpus, &prepared, traits.present);
         progress.measured_stage("Finding correlators before the hold-out", job.steps());
         let found = runner.run(&job, &wanted, progress, |measures| measures)?;
@@ -232,15 +232,10 @@ impl<'a> Fold<'a> {
                 .take(SCORED_LENGTH)
                 .collect();
             let personal = self.recommend(&index, blend, case, &self.history(case), SCORED_LENGTH);
-            [personal, popular].map(|list| Accuracy::of(&list, &case.targets, SCORED_LENGTH)).into()
+            let accuracy = |list: &[Code]| Accuracy::of(list, &case.targets, SCORED_LENGTH);
+            (accuracy(&personal), accuracy(&popular))
         };
-        self.cases
-            .par_iter()
-            .take(SCORED_CASES)
-            .map(score)
-            .collect::<Vec<(Accuracy, Accuracy)>>()
-            .into_iter()
-            .unzip()
+        self.cases.par_iter().take(SCORED_CASES).map(score).unzip()
     }
 
     /// Examples whose candidates this blend picks, until they hold about `max_matches`.
@@ -251,7 +246,7 @@ impl<'a> Fold<'a> {
         max_matches: usize,
     ) -> Vec<Example<'_>> {
         let (index, mut examples, mut matches) = (self.index(blend), Vec::new(), 0);
-        for cases in self.cases[..max_cases.min(self.cases.len())].chunks(256) {
+        for cases in self.cases[..max_cases.min(self.cases.len())].chunks(CASES_PER_BATCH) {
             let scratch = || vec![u32::MAX; self.items.len()];
             let example = |places: &mut Vec<u32>, case: &Case| {
                 let history = self.history(case);
@@ -294,7 +289,17 @@ impl<'a> Fold<'a> {
         };
         let mut candidates: Vec<Candidate> =
             best.iter().enumerate().filter_map(candidate).collect();
+        let matches = self.matches(&history, &mut candidates, places);
+        Some(Example { traits: &self.traits, history, candidates, matches })
+    }
 
+    /// The history's terms in each candidate's lists. It sets the candidates' `matches_end`.
+    fn matches(
+        &self,
+        history: &[HistoryTerm],
+        candidates: &mut [Candidate],
+        places: &mut [u32],
+    ) -> Vec<Match> {
         let mut found: Vec<Vec<Match>> = candidates.iter().map(|_| Vec::new()).collect();
         let mut first = 0;
         for terms in history.chunk_by(|a, b| a.signal == b.signal) {
@@ -319,6 +324,6 @@ impl<'a> Fold<'a> {
             matches.extend(found);
             candidate.matches_end = matches.len() as u32;
         }
-        Some(Example { traits: &self.traits, history, candidates, matches })
+        matches
     }
 }

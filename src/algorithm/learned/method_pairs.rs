@@ -96,11 +96,8 @@ impl MethodFinder<'_> {
         for events in log.users() {
             derived.push_user(events.iter().flat_map(|event| {
                 let terms = self.corpus.method_events(method, std::slice::from_ref(event));
-                event
-                    .is_primary()
-                    .then_some(*event)
-                    .into_iter()
-                    .chain(terms.map(|term| Interaction { event: 1, ..term }))
+                let primary = event.is_primary().then_some(*event);
+                primary.into_iter().chain(terms.map(|term| Interaction { event: 1, ..term }))
             }));
         }
         let of_terms = Indicator {
@@ -189,12 +186,8 @@ fn similarity_measures(neighbours: &Matrix<f32>) -> Matrix<Measures> {
                 2.0 / (2.0 + rank),
                 15.0 / (15.0 + rank),
             ];
-            (
-                other,
-                std::array::from_fn(|place| {
-                    Weight::new(readings.get(place).copied().unwrap_or(0.0))
-                }),
-            )
+            let reading = |place: usize| Weight::new(readings.get(place).copied().unwrap_or(0.0));
+            (other, std::array::from_fn(reading))
         }));
     })
 }

@@ -134,18 +134,14 @@ pub fn learn<R: Runner>(
             shares = Some(mean_shares(&learned, &examples));
         }
     }
-    // One on a property stays, as it may be all that is known of a new item.
-    for (signal, _) in
-        corpus.settings.numbered_methods().filter(|(_, method)| method.property.is_none())
-    {
+    let Some(shares) = shares else { return Ok((learned.blend, Learning::NothingPredictable)) };
+    for (signal, method) in corpus.settings.numbered_methods() {
+        // One on a property stays, as it may be all that is known of a new item.
         learned.blend.signals[signal].is_silent =
-            shares.as_ref().is_some_and(|shares: &Vec<f64>| shares[signal] < LEAST_SHARE);
+            method.property.is_none() && shares[signal] < LEAST_SHARE;
     }
-    let learning = match shares {
-        Some(shares) => Learning::Done(Validation::of(&learned, method, &folds[0], shares)),
-        None => Learning::NothingPredictable,
-    };
-    Ok((learned.blend, learning))
+    let validation = Validation::of(&learned, method, &folds[0], shares);
+    Ok((learned.blend, Learning::Done(validation)))
 }
 
 fn mean_shares(learned: &Parameters, examples: &[Example<'_>]) -> Vec<f64> {

@@ -101,6 +101,7 @@ impl Grams {
                     starts.push(cells.len() as u32);
                     cells.extend(others.iter().map(|&other| counts[other as usize] as f32));
                 });
+                // Of the two ways to clear the counts, the cheaper.
                 if work > counts.len() / 16 {
                     counts.fill(0);
                 } else {

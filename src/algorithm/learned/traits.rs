@@ -37,6 +37,7 @@ pub fn days_before(present: Millis, time: Millis) -> f32 {
     (present - time).max(0) as f32 / DAY as f32
 }
 
+/// The time of the last primary event, but for strays.
 fn present(log: &Log, now: Millis) -> Millis {
     let mut times: Vec<Millis> = log.primary_events().map(|e| e.time.min(now)).collect();
     let strays = STRAY_EVENTS.min(times.len() / 1000);
@@ -149,12 +150,7 @@ impl ItemTraits {
     #[inline]
     pub fn traits_for(&self, signal: usize, code: usize) -> [f32; 2] {
         let traits = self.traits(code);
-        [
-            traits[0],
-            signal
-                .checked_sub(1)
-                .and_then(|secondary| traits.get(PRIMARY_TRAITS + 2 * secondary).copied())
-                .unwrap_or(0.0),
-        ]
+        let is_secondary = (1..self.indicators).contains(&signal);
+        [traits[0], if is_secondary { traits[PRIMARY_TRAITS + 2 * (signal - 1)] } else { 0.0 }]
     }
 }

@@ -64,6 +64,7 @@ pub fn fixed_blend(settings: &Settings) -> Blend {
         (0..indicators).map(|number| indicator(if number == 0 { 1.0 } else { 0.4 }));
     let traits = ItemTraits::trait_count(indicators);
     let mut prior = formula(vec![0.001; ItemTraits::measure_count(indicators)], traits);
+    // Popularity over all time, and then at each half-life. The most popular count a little less.
     prior.mix[..5].copy_from_slice(&[0.01, 0.002, 0.003, 0.01, 0.005]);
     prior.exponents[0] = -0.2;
     Blend {
@@ -130,20 +131,12 @@ pub struct Weigher<'a> {
 
 impl Weigher<'_> {
     pub fn weigh(&self, pairs: &Pairs) -> Matrix<Weight> {
-        without_faint_pairs(&build_rows(
-            pairs.measures.shape(),
-            TopK::default,
-            |top, item, rows| {
-                let (terms, measures) = row(&pairs.measures, item);
-                self.push_row(
-                    item,
-                    terms.iter().copied().zip(measures),
-                    &pairs.term_popularity,
-                    top,
-                    rows,
-                );
-            },
-        ))
+        let lists = build_rows(pairs.measures.shape(), TopK::default, |top, item, rows| {
+            let (terms, measures) = row(&pairs.measures, item);
+            let own = terms.iter().copied().zip(measures);
+            self.push_row(item, own, &pairs.term_popularity, top, rows);
+        });
+        without_faint_pairs(&lists)
     }
 
     fn push_row<'m>(
@@ -167,10 +160,7 @@ impl Weigher<'_> {
                 top.offer(weight, term);
             }
         }
-        let mut kept: Vec<_> =
-            top.unordered().map(|(weight, term)| (term, Weight::new(weight))).collect();
-        kept.sort_unstable_by_key(|&(term, _)| term);
-        rows.push(kept);
+        rows.push(top.by_number().map(|(term, weight)| (term, Weight::new(weight))));
     }
 }
 
@@ -207,6 +197,7 @@ pub fn weight_in_new_item(blend: &Blend, signal: usize, weight: f32, popularity:
     )
 }
 
+/// Gives the items the priors that the blend makes of their traits.
 pub fn set_priors(blend: &Blend, traits: &ItemTraits, items: &mut [Option<Item>]) {
     for (code, item) in items.iter_mut().enumerate() {
         if let Some(item) = item {

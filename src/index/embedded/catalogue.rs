@@ -167,12 +167,8 @@ impl Catalogue {
             }
             *last_version = version;
             for (lists, list) in self.lists.iter_mut().zip(signals) {
-                lists.set(
-                    code,
-                    list.iter()
-                        .map(|(term, weight)| (self.dictionary.add(term), *weight))
-                        .collect(),
-                );
+                let coded = list.iter().map(|(term, weight)| (self.dictionary.add(term), *weight));
+                lists.set(code, coded.collect());
             }
             self.grow();
             let facts = Facts::of(Some(&item));
@@ -215,11 +211,9 @@ impl Catalogue {
         self.live.remove(code);
         self.untrained.remove(code);
         for value in Facts::of(Some(item)).values {
-            if self
-                .holders
-                .get_mut(&value)
-                .is_some_and(|holders| holders.remove(code) && holders.is_empty())
-            {
+            let Some(holders) = self.holders.get_mut(&value) else { continue };
+            holders.remove(code);
+            if holders.is_empty() {
                 self.holders.remove(&value);
             }
         }

@@ -26,17 +26,22 @@ impl Rows {
     fn get(&self, code: Code) -> Row<'_> {
         match self.changed.get(&code) {
             Some((codes, weights)) => (codes, weights),
-            None if (code as usize) < self.trained.rows() => row(&self.trained, code as usize),
-            None => (&[], &[]),
+            None => trained_row(&self.trained, code),
         }
     }
 
     fn get_mut(&mut self, code: Code) -> &mut (Vec<Code>, Vec<Weight>) {
-        let copy = (!self.changed.contains_key(&code))
-            .then(|| self.get(code))
-            .map(|row| (row.0.to_vec(), row.1.to_vec()));
-        self.changed.entry(code).or_insert(copy.unwrap_or_default())
+        self.changed.entry(code).or_insert_with(|| {
+            let (codes, weights) = trained_row(&self.trained, code);
+            (codes.to_vec(), weights.to_vec())
+        })
     }
+}
+
+/// Empty for a code that came after the training.
+#[inline]
+fn trained_row(trained: &Matrix<Weight>, code: Code) -> Row<'_> {
+    if (code as usize) < trained.rows() { row(trained, code as usize) } else { (&[], &[]) }
 }
 
 impl Lists {
