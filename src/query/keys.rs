@@ -172,14 +172,17 @@ impl Query {
         self.explain == Some(true) || self.why_not.is_some()
     }
 
-    /// The keys by which the reply could show what a user has done, if the query has such.
-    pub fn revealing_keys(&self) -> Option<&'static str> {
+    /// The keys by which the reply could show what a user has done, if the query has such. This
+    /// is the query on top of its scenario, whose pins are the operator's choice and do not count.
+    pub fn revealing_keys(&self, as_sent: &Self) -> Option<&'static str> {
         let sources = self.mix.iter().flatten().filter_map(|source| source.query.as_deref());
         let mut queries = sources.chain([self]);
         if self.asks_for_reasons() {
             Some("explain and whyNot")
         } else if self.user.is_some() && queries.any(|query| query.candidates.is_some()) {
             Some("user and candidates together")
+        } else if self.user.is_some() && as_sent.pin.as_ref().is_some_and(|pins| !pins.is_empty()) {
+            Some("user and pin together")
         } else {
             None
         }

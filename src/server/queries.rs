@@ -107,10 +107,10 @@ fn failures_in_a_row(newest_first: &[Training]) -> usize {
 
 async fn query(service: Data<QueryService>, request: HttpRequest, payload: Payload) -> Outcome {
     let body = Body::read(&request, payload).await?;
-    let query = Query::from_json(body.text()?)?;
+    let as_sent = Query::from_json(body.text()?)?;
     let (query, served) =
-        (service.deployment.with_scenario(&query)?, service.deployment.served().await?);
-    if let Some(keys) = query.revealing_keys() {
+        (service.deployment.with_scenario(&as_sent)?, service.deployment.served().await?);
+    if let Some(keys) = query.revealing_keys(&as_sent) {
         service.authorize_reader(&served, &request, keys).await?;
     }
     let reply = service.deployment.predict_with(&served, &query).await?;

@@ -46,7 +46,7 @@ def pages(run: Run) -> None:
                 bodies = [{"user": user} | keys() for user in users]
                 # An empty list is quick to make, so each row says how long its lists are.
                 results = mean(len(send("POST", url, body)["itemScores"]) for body in bodies[:20])
-                keyed = "candidates" in bodies[0]
+                keyed = "candidates" in bodies[0] or "pin" in bodies[0]
                 return load(url if keyed else server.queries, bodies, seconds), results
 
             rows, plains = {}, []

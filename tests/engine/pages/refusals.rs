@@ -93,18 +93,19 @@ fn a_bad_key_gets_a_400_that_names_it() {
 }
 
 #[test]
-fn a_users_candidates_need_the_access_key() {
+fn a_users_candidates_and_pins_need_the_access_key() {
     let urec = Urec::new();
     urec.train_shop(json!({}));
     let server = urec.deploy();
     let candidates = json!({"candidates": ["mug"]});
     let in_source = json!({"mix": [{"name": "a", "quota": 1, "query": candidates}]});
-    for keys in [candidates, in_source] {
+    let pins = json!({"pin": [{"item": "mug", "position": 1}]});
+    for (keys, name) in [(candidates, "candidates"), (in_source, "candidates"), (pins, "pin")] {
         assert_eq!(server.query(&keys).0, 200);
         let query: Value = merged(keys, json!({"user": "ann"}));
         let (status, reply) = server.query(&query);
         assert_eq!(status, 401);
-        assert_contains(&reply.to_string(), &["user and candidates"]);
+        assert_contains(&reply.to_string(), &[&format!("user and {name}")]);
         let request = server.client.post(format!("{}/queries.json", server.queries_url));
         assert_eq!(Server::send(request.bearer_auth(ACCESS_KEY).json(&query)).0, 200);
     }

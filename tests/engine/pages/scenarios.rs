@@ -36,6 +36,16 @@ fn a_query_replaces_its_scenarios_keys_and_adds_to_its_rules() {
 }
 
 #[test]
+fn a_scenarios_pins_need_no_key_but_those_of_its_caller_do() {
+    let pins = json!([{"item": "vase", "position": 1}]);
+    let urec = shop_with(json!({"home": {"pin": pins}, "of-ann": {"user": "ann"}}));
+    let server = urec.deploy();
+    assert_eq!(server.recommend(json!({"scenario": "home", "user": "ann"}))[0], "vase");
+    assert_eq!(server.query(json!({"scenario": "home", "user": "ann", "pin": pins})).0, 401);
+    assert_eq!(server.query(json!({"scenario": "of-ann", "pin": pins})).0, 401);
+}
+
+#[test]
 fn an_edit_acts_without_a_training_and_a_bad_one_changes_nothing() {
     let pinning = |item: &str| json!({"home": {"pin": [{"item": item, "position": 1}]}});
     let urec = shop_with(pinning("vase"));
