@@ -33,6 +33,7 @@ impl Session<'_> {
             link.client.query_raw(&link.prepare(sql).await?, params.iter().copied()).await
         })?);
         loop {
+            // Most rows have arrived already, and need no watch on the server.
             let next = match rows.try_next().now_or_never() {
                 Some(Ok(arrived)) => arrived,
                 Some(failed) => self.wait(async { failed })?,

@@ -15,6 +15,8 @@ use super::{Address, describe};
 use crate::base::runtime::block_on;
 use crate::store::{Error, Result};
 
+pub type Answer<T> = std::result::Result<T, tokio_postgres::Error>;
+
 /// After this long without an answer, the server is asked whether it is still at work.
 const SILENCE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -45,17 +47,15 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(address: &Address) -> Result<Self> {
-        block_on(async {
-            let mut link = Self::connect(address).await?;
-            let replies = within_patience(address, link.client.simple_query(SET_UP)).await?;
-            let last_value = replies.iter().rev().find_map(|reply| match reply {
-                SimpleQueryMessage::Row(row) => row.get(0),
-                _ => None,
-            });
-            link.backend = last_value.unwrap_or_default().into();
-            Ok(link)
-        })
+    pub async fn open(address: &Address) -> Result<Self> {
+        let mut link = Self::connect(address).await?;
+        let replies = within_patience(address, link.client.simple_query(SET_UP)).await?;
+        let last_value = replies.iter().rev().find_map(|reply| match reply {
+            SimpleQueryMessage::Row(row) => row.get(0),
+            _ => None,
+        });
+        link.backend = last_value.unwrap_or_default().into();
+        Ok(link)
     }
 
     async fn connect(address: &Address) -> Result<Self> {
@@ -65,10 +65,7 @@ impl Link {
     }
 
     /// The statement, prepared once.
-    pub async fn prepare(
-        &self,
-        sql: &str,
-    ) -> std::result::Result<Statement, tokio_postgres::Error> {
+    pub async fn prepare(&self, sql: &str) -> Answer<Statement> {
         if let Some(statement) = self.statements.lock().get(sql) {
             return Ok(statement.clone());
         }
@@ -83,11 +80,7 @@ impl Link {
 
     /// Waits for an answer on this connection for as long as the server is working on it. So a slow
     /// statement needs no deadline, and a server that hangs is still noticed within seconds.
-    pub fn wait<T>(
-        &self,
-        address: &Address,
-        answer: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
-    ) -> Result<T> {
+    pub fn wait<T>(&self, address: &Address, answer: impl Future<Output = Answer<T>>) -> Result<T> {
         let answer = pin!(answer);
         block_on(async {
             tokio::select! {
@@ -122,7 +115,7 @@ impl Drop for Link {
 
 async fn within_patience<T>(
     address: &Address,
-    answer: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
+    answer: impl Future<Output = Answer<T>>,
 ) -> Result<T> {
     let answer = timeout(PATIENCE, answer).await.map_err(|_| address.silent_for(PATIENCE))?;
     answer.map_err(|error| classify(address, &error))

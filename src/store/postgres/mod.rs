@@ -33,7 +33,8 @@ impl Postgres {
     /// Connects, and creates or updates the schema if need be.
     pub fn open(address: Address) -> Result<Self> {
         let postgres = Self { pool: Pool::new(address) };
-        postgres.migrate().map(|()| postgres)
+        postgres.migrate()?;
+        Ok(postgres)
     }
 
     /// A failure closes the connection, which also rolls back.
@@ -79,7 +80,7 @@ impl Held for Link {
 
 impl fmt::Display for Postgres {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PostgreSQL at {}", self.pool.address)
+        write!(f, "PostgreSQL at {}", self.pool.address())
     }
 }
 
@@ -143,7 +144,8 @@ impl Database for Postgres {
                 return Ok(key);
             }
             let key = random_key();
-            db.execute("INSERT INTO admin_key VALUES (?)", &[&key]).map(|_| key)
+            db.execute("INSERT INTO admin_key VALUES (?)", &[&key])?;
+            Ok(key)
         })
     }
 

@@ -51,8 +51,8 @@ impl Write for Chunks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let chunk = &bytes[..bytes.len().min(CHUNK_BYTES)];
         let sql = "INSERT INTO model_chunks VALUES (?, ?, ?)";
-        self.advance(self.db.execute(sql, &[self.training, &self.next, &chunk]))
-            .map(|_| chunk.len())
+        self.advance(self.db.execute(sql, &[self.training, &self.next, &chunk]))?;
+        Ok(chunk.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -2,64 +2,60 @@
 
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use deadpool::Runtime;
+use deadpool::managed::{self, Metrics, Object, PoolError, QueueMode, RecycleError, RecycleResult};
 
 use super::Address;
 use super::link::Link;
+use crate::base::runtime::block_on;
 use crate::store::{Error, Result};
 
 const CONNECTIONS: usize = 12;
 const WAIT: Duration = Duration::from_secs(3);
 
-pub struct Pool {
-    pub address: Address,
-    idle: Mutex<Vec<Link>>,
-    taken: Mutex<usize>,
-    freed: Condvar,
-}
+pub struct Pool(managed::Pool<Connector>);
 
-/// The right to one of the pool's connections.
-pub struct Seat<'a>(pub &'a Pool);
+/// A connection, which goes back to its pool when it is dropped.
+pub type Pooled = Object<Connector>;
+
+pub struct Connector(Address);
 
 impl Pool {
     pub fn new(address: Address) -> Self {
-        Self { address, idle: Mutex::default(), taken: Mutex::default(), freed: Condvar::new() }
+        let builder = managed::Pool::builder(Connector(address))
+            .max_size(CONNECTIONS)
+            .queue_mode(QueueMode::Lifo)
+            .wait_timeout(Some(WAIT))
+            .runtime(Runtime::Tokio1);
+        Self(builder.build().expect("the timeout has its runtime"))
     }
 
-    pub fn seat(&self) -> Result<Seat<'_>> {
-        let mut taken = self.taken.lock();
-        self.freed.wait_while_for(&mut taken, |taken| *taken >= CONNECTIONS, WAIT);
-        if *taken >= CONNECTIONS {
-            return Err(Error::Overloaded);
-        }
-        *taken += 1;
-        Ok(Seat(self))
+    pub fn address(&self) -> &Address {
+        &self.0.manager().0
     }
-}
 
-impl Seat<'_> {
     /// The connection that was used last, or a new one.
-    pub fn link(&self) -> Result<Link> {
-        let idle = {
-            let mut idle = self.0.idle.lock();
-            std::iter::from_fn(|| idle.pop()).find(|link| !link.client.is_closed())
-        };
-        idle.map_or_else(|| Link::open(&self.0.address), Ok)
+    pub fn get(&self) -> Result<Pooled> {
+        block_on(self.0.get()).map_err(|error| match error {
+            PoolError::Backend(error) => error,
+            _ => Error::Overloaded,
+        })
     }
 
-    pub fn give_back(self, link: Link) {
-        self.0.idle.lock().push(link);
-    }
-
-    /// When one connection is lost, the idle ones most likely are too.
     pub fn close_idle(&self) {
-        self.0.idle.lock().clear();
+        self.0.retain(|_, _| false);
     }
 }
 
-impl Drop for Seat<'_> {
-    fn drop(&mut self) {
-        *self.0.taken.lock() -= 1;
-        self.0.freed.notify_one();
+impl managed::Manager for Connector {
+    type Type = Link;
+    type Error = Error;
+
+    async fn create(&self) -> Result<Link> {
+        Link::open(&self.0).await
+    }
+
+    async fn recycle(&self, link: &mut Link, _: &Metrics) -> RecycleResult<Error> {
+        if link.client.is_closed() { Err(RecycleError::message("it is closed")) } else { Ok(()) }
     }
 }

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{
+    WantsClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name,
+};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 
 /// The `sslrootcert` that stands for the system's authorities.
@@ -36,7 +38,8 @@ impl TlsOptions {
             _ => Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full")?,
         };
         let checks_name = name == "verify-full";
-        let trusted = match self.authorities.map(PathBuf::from).or_else(default_authorities) {
+        let file = self.authorities.as_ref().map(PathBuf::from).or_else(default_authorities);
+        let trusted = match file {
             _ if is_system && checks_name => Some(rustls_native_certs::load_native_certs().certs),
             _ if is_system => Err("sslrootcert=system needs sslmode=verify-full")?,
             Some(file) if mode == SslMode::Require => Some(read_certificates(&file)?),
@@ -49,19 +52,25 @@ impl TlsOptions {
         let builder = ClientConfig::builder();
         let algorithms = builder.crypto_provider().signature_verification_algorithms;
         let verifier = Arc::new(Verifier { trusted, checks_name, algorithms });
-        let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
-        let config = match (self.certificate, self.key) {
-            (None, None) => builder.with_no_client_auth(),
+        Ok((mode, self.identify(builder.dangerous().with_custom_certificate_verifier(verifier))?))
+    }
+
+    /// Adds the client's own certificate, if there is one.
+    fn identify(
+        &self,
+        builder: ConfigBuilder<ClientConfig, WantsClientCert>,
+    ) -> Result<ClientConfig, String> {
+        match (&self.certificate, &self.key) {
+            (None, None) => Ok(builder.with_no_client_auth()),
             (Some(certificate), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(&key)
+                let key = PrivateKeyDer::from_pem_file(key)
                     .map_err(|cause| format!("cannot read a key from {key}: {cause}"))?;
                 builder
                     .with_client_auth_cert(read_certificates(certificate.as_ref())?, key)
-                    .map_err(|cause| format!("cannot use sslcert with sslkey: {cause}"))?
+                    .map_err(|cause| format!("cannot use sslcert with sslkey: {cause}"))
             }
-            _ => Err("sslcert and sslkey go together")?,
-        };
-        Ok((mode, config))
+            _ => Err("sslcert and sslkey go together".into()),
+        }
     }
 }
 
