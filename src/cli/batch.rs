@@ -1,7 +1,7 @@
 //! `batchpredict`.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -35,6 +35,7 @@ pub struct BatchPredict {
     /// Use this model from `urec models` [default: the serving one]
     #[arg(long, value_name = "ID")]
     engine_instance_id: Option<String>,
+    /// PredictionIO's, which has no effect
     #[arg(long, hide = true)]
     query_partitions: Option<usize>,
     #[command(flatten)]
@@ -48,7 +49,7 @@ impl BatchPredict {
         let threads = match (&backend.cluster, backend.store.is_remote()) {
             (Some(_), _) => CLUSTER_THREADS,
             (None, true) => DATABASE_THREADS,
-            (None, false) => 0,
+            (None, false) => rayon::current_num_threads(),
         };
         let deployment = Deployment::new(backend, engine, self.engine_instance_id)
             .with_file(context.engine_file())?
@@ -62,7 +63,7 @@ impl BatchPredict {
             let lines: Vec<_> = pool
                 .install(|| block.par_iter().map(|(_, text)| answer(&deployment, text)).collect());
             for (line, (number, _)) in lines.into_iter().zip(block) {
-                parts.write(&line.with_context(|| format!("{}, line {number}", queries.name))?)?;
+                parts.write(&line.with_context(|| queries.place(*number))?)?;
             }
             progress.advance(block.len());
         }
@@ -75,9 +76,7 @@ impl BatchPredict {
 fn answer(deployment: &Deployment, text: &str) -> Result<Vec<u8>> {
     let reply = block_on(deployment.predict(&Query::from_json(text)?))?;
     let mut line = Vec::with_capacity(1024);
-    line.extend(
-        [r#"{"query":"#, text, r#","prediction":"#].iter().flat_map(|part| part.as_bytes()),
-    );
+    write!(line, r#"{{"query":{text},"prediction":"#)?;
     serde_json::to_writer(&mut line, &reply)?;
     line.extend(b"}\n");
     Ok(line)
@@ -105,25 +104,32 @@ impl Queries {
     fn next_block(&mut self) -> Result<Vec<(usize, String)>> {
         let (mut block, mut bytes) = (Vec::new(), 0);
         while block.len() < BLOCK_QUERIES && bytes < BLOCK_BYTES {
-            self.line += 1;
-            let (mut line, place) =
-                (String::new(), || format!("{}, line {}", self.name, self.line));
-            let with_line_end = BODY_BYTES as u64 + 2;
-            if (&mut self.text).take(with_line_end).read_line(&mut line).with_context(place)? == 0 {
-                break;
-            }
-            ensure!(
-                line.trim_end_matches(['\r', '\n']).len() <= BODY_BYTES,
-                "{}: it is longer than the limit of {BODY_BYTES} bytes",
-                place()
-            );
+            let Some(line) = self.next_line()? else { break };
             bytes += line.len();
-            block.extend(
-                Some(line.trim_ascii())
-                    .filter(|text| !text.is_empty())
-                    .map(|text| (self.line, text.into())),
-            );
+            if !line.trim_ascii().is_empty() {
+                block.push((self.line, line.trim_ascii().into()));
+            }
         }
         Ok(block)
+    }
+
+    /// Reads no further into a line than the limit.
+    fn next_line(&mut self) -> Result<Option<String>> {
+        self.line += 1;
+        let mut line = String::new();
+        let read = (&mut self.text).take((BODY_BYTES + "\r\n".len()) as u64).read_line(&mut line);
+        if read.with_context(|| self.place(self.line))? == 0 {
+            return Ok(None);
+        }
+        ensure!(
+            line.trim_end_matches(['\r', '\n']).len() <= BODY_BYTES,
+            "{}: it is longer than the limit of {BODY_BYTES} bytes",
+            self.place(self.line)
+        );
+        Ok(Some(line))
+    }
+
+    fn place(&self, line: usize) -> String {
+        format!("{}, line {line}", self.name)
     }
 }

@@ -22,7 +22,7 @@ pub struct Export {
     /// A new folder, or - for standard output
     #[arg(long, value_name = "FOLDER")]
     output: PathBuf,
-    /// The format
+    /// JSON lines are the only format. The flag is there for PredictionIO's scripts
     #[arg(long, default_value = "json")]
     format: Format,
     #[command(flatten)]
@@ -38,7 +38,7 @@ impl Export {
     pub fn run(self, context: &Context) -> Result<()> {
         self.spark.ignore();
         let store = context.store()?;
-        let (stream, Format::Json) = (self.stream.find(&store)?, self.format);
+        let stream = self.stream.find(&store)?;
         let mut parts = Parts::create(&self.output)?;
         let progress = parts.progress();
         let count = store.export(stream, |lines| parts.write(lines), &progress)?;

@@ -10,6 +10,7 @@ use super::context::{AppChoice, SparkArguments, StreamChoice};
 use super::output::say;
 use crate::base::progress::Progress;
 use crate::base::text::{counted, quoted};
+use crate::base::time::Time;
 use crate::event::{Event, is_property_event};
 use crate::import::predictionio::{self, Login, Migration, Only};
 use crate::import::{self, Content, Input, Options, Report, Role, Skipped, TimeFormat};
@@ -88,20 +89,18 @@ fn event_name(name: &str) -> Result<String, String> {
     if is_property_event(name) {
         return Err("import properties with --items".into());
     }
-    let example = Event::usage("user", name, "item", crate::base::time::Time::utc(0));
+    let example = Event::usage("user", name, "item", Time::utc(0));
     example.validate().map(|()| name.into()).map_err(|invalid| invalid.problem)
 }
 
 fn column(text: &str) -> Result<(Role, String), String> {
-    let chosen = text.split_once('=').and_then(|(role, header)| {
-        Some((
-            Role::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(role))?,
-            header.into(),
-        ))
-    });
-    chosen.ok_or_else(|| {
-        format!("write ROLE=HEADER, where ROLE is one of {}", Role::ALL.map(Role::name).join(", "))
-    })
+    if let Some((name, header)) = text.split_once('=')
+        && let Some(role) =
+            Role::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(name))
+    {
+        return Ok((role, header.into()));
+    }
+    Err(format!("write ROLE=HEADER, where ROLE is one of {}", Role::ALL.map(Role::name).join(", ")))
 }
 
 impl Import {

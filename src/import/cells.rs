@@ -7,12 +7,14 @@ use serde_json::Value;
 
 use crate::base::json::Invalid;
 use crate::base::text::quoted;
-use crate::base::time::Time;
+use crate::base::time::{Millis, Time};
 use crate::event::{check_text, texts_of};
 
 /// Counts of seconds from 1980 to 2200. No two units overlap in this range, and no date written as
 /// `20260305`, nor a spreadsheet's day number, falls inside it.
 const PLAUSIBLE_SECONDS: Range<f64> = 3.2e8..7.3e9;
+/// Early in the 11th century.
+const EARLIEST: Millis = -30_000_000_000_000;
 /// Seconds, milliseconds, microseconds and nanoseconds.
 const UNITS_PER_SECOND: [f64; 4] = [1.0, 1e3, 1e6, 1e9];
 /// Dates whose order of day and month is plain.
@@ -113,8 +115,10 @@ fn epoch(text: &str, units_per_second: f64) -> Option<Time> {
     let millis = match text.parse::<i64>() {
         // Whole microseconds and nanoseconds have more digits than a float keeps.
         Ok(whole) if units_per_second >= 1e3 => whole.div_euclid((units_per_second / 1e3) as i64),
-        _ => (text.parse::<f64>().ok().filter(|n| n.is_finite())? * 1e3 / units_per_second).round()
-            as i64,
+        _ => {
+            let units = text.parse::<f64>().ok().filter(|units| units.is_finite())?;
+            (units * 1e3 / units_per_second).round() as i64
+        }
     };
     Time::from_millis(millis)
 }
@@ -134,13 +138,14 @@ fn plain_time(text: &str) -> Option<Time> {
 
 /// `%Y` would also take a year of two digits, as one in the first century.
 fn in_layout(text: &str, layout: &str) -> Option<Time> {
-    Time::parse_layout(text, layout).filter(|time| time.millis > -30_000_000_000_000)
+    Time::parse_layout(text, layout).filter(|time| time.millis > EARLIEST)
 }
 
 /// An id or an event name. It stays text: `007` is not `7`.
 #[inline(always)]
 pub fn id<'a>(header: &str, text: &'a str) -> Result<&'a str, Invalid> {
     check_text(header, text)?;
+    // Such as 9.78032E+12.
     if matches!(
         text.as_bytes(),
         [b'1'..=b'9', b'.' | b',', .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']

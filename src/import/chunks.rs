@@ -1,12 +1,12 @@
 //! Cutting the input into chunks of whole records, which threads then parse apart.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::columns::Table;
+use super::table::Table;
 use super::{Content, Error, Input, Options, TimeFormat};
 use crate::base::limits::LINE_BYTES;
 use crate::base::time::Millis;
@@ -45,8 +45,64 @@ struct OpenFile {
     source: Arc<Source>,
     /// Read, but not yet handed out.
     pending: Vec<u8>,
+    /// The number of the first pending line.
     line: u64,
     is_at_end: bool,
+    /// Of all that has been read.
+    digest: Xxh3,
+}
+
+impl OpenFile {
+    fn open(input: Input, options: &Options, now: Millis) -> Result<Self, Error> {
+        let name = input.name();
+        let mut text = input.open().map_err(|cause| Error::unreadable(&name, &cause))?;
+        let (mut pending, mut digest) = (Vec::new(), start_digest(options));
+        let is_at_end = read_block(&mut text, &mut pending, &mut digest)
+            .map_err(|cause| Error::unreadable(&name, &cause))?;
+        let header = recognise(&pending, options).map_err(|problem| Error::in_file(&name, problem));
+        let (table, body_start) = header?.map_or((None, 0), |(table, start)| (Some(table), start));
+        let has_only_returns = memchr(b'\n', &pending).is_none() && pending.contains(&b'\r');
+        let line_end = if has_only_returns { b'\r' } else { b'\n' };
+        let source = Arc::new(Source { name, table, now, line_end });
+        let line = 1 + source.line_count(&pending[..body_start]);
+        pending.drain(..body_start);
+        Ok(Self { text, source, pending, line, is_at_end, digest })
+    }
+
+    /// The whole records that are pending, reading on until there is one or the file ends.
+    fn take_records(&mut self) -> Result<Vec<u8>, Error> {
+        while !self.is_at_end {
+            if let Some(end) = whole_records(&self.pending, &self.source) {
+                let rest = self.pending.split_off(end);
+                return Ok(std::mem::replace(&mut self.pending, rest));
+            }
+            if self.pending.len() > LINE_BYTES + 1 {
+                let problem = format!(
+                    "line {} is longer than the limit of {LINE_BYTES} bytes, or opens a quote that \
+                     is never closed",
+                    self.line
+                );
+                return Err(Error::in_file(&self.source.name, problem));
+            }
+            self.read_more()?;
+        }
+        Ok(std::mem::take(&mut self.pending))
+    }
+
+    fn read_more(&mut self) -> Result<(), Error> {
+        self.is_at_end = read_block(&mut self.text, &mut self.pending, &mut self.digest)
+            .map_err(|cause| Error::unreadable(&self.source.name, &cause))?;
+        Ok(())
+    }
+}
+
+/// Returns whether the text has ended.
+fn read_block(text: &mut impl Read, pending: &mut Vec<u8>, digest: &mut Xxh3) -> io::Result<bool> {
+    let before = pending.len();
+    pending.reserve(CHUNK_BYTES);
+    let count = text.take(CHUNK_BYTES as u64).read_to_end(pending)?;
+    digest.update(&pending[before..]);
+    Ok(count < CHUNK_BYTES)
 }
 
 pub struct Chunks<'a> {
@@ -55,16 +111,22 @@ pub struct Chunks<'a> {
     files: std::vec::IntoIter<Input>,
     open: Option<OpenFile>,
     position: u64,
-    /// Of the open file.
-    digest: Xxh3,
     digests: Vec<u128>,
     last_source: Option<Arc<Source>>,
 }
 
 impl<'a> Chunks<'a> {
     pub fn new(files: Vec<Input>, options: &'a Options, now: Millis) -> Self {
-        let (files, digest, digests) = (files.into_iter(), Xxh3::new(), Vec::new());
-        Self { options, now, files, open: None, position: 0, digest, digests, last_source: None }
+        let files = files.into_iter();
+        Self {
+            options,
+            now,
+            files,
+            open: None,
+            position: 0,
+            digests: Vec::new(),
+            last_source: None,
+        }
     }
 
     /// The fingerprint of each file that is not empty, once all the input has been handed out.
@@ -82,82 +144,28 @@ impl<'a> Chunks<'a> {
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
-        let mut file = match (self.open.take(), &mut self.files) {
-            (Some(file), _) => file,
-            (None, files) => match files.next() {
-                Some(input) => self.open_file(input)?,
-                None => return Ok(None),
-            },
+        let mut file = match self.open.take() {
+            Some(file) => file,
+            None => {
+                let Some(input) = self.files.next() else { return Ok(None) };
+                OpenFile::open(input, self.options, self.now)?
+            }
         };
-        let end = loop {
-            if file.is_at_end {
-                break file.pending.len();
-            }
-            if let Some(end) = whole_records(&file.pending, &file.source) {
-                break end;
-            }
-            if file.pending.len() > LINE_BYTES + 1 {
-                let problem = format!(
-                    "line {} is longer than the limit of {LINE_BYTES} bytes, or opens a quote that \
-                     is never closed",
-                    file.line
-                );
-                return Err(Error::in_file(&file.source.name, problem));
-            }
-            file.is_at_end =
-                self.read_more(&mut file.text, &mut file.pending, &file.source.name)?;
-        };
-        let rest = file.pending.split_off(end);
-        let bytes = std::mem::replace(&mut file.pending, rest);
-        let (first_line, first_position) = (file.line, self.position);
+        let bytes = file.take_records()?;
+        let (source, first_line, first_position) = (file.source.clone(), file.line, self.position);
         let [feeds, returns] = [b'\n', b'\r'].map(|end| memchr_iter(end, &bytes).count());
-        let lines = if file.source.line_end == b'\n' { feeds } else { returns };
+        let lines = if source.line_end == b'\n' { feeds } else { returns };
         file.line += lines as u64;
+        // Either byte can end a record.
         self.position += (feeds + returns + 1) as u64;
-        let source = file.source.clone();
+        self.last_source = Some(source.clone());
         if !file.is_at_end {
-            file.is_at_end = self.read_more(&mut file.text, &mut file.pending, &source.name)?;
+            file.read_more()?;
             self.open = Some(file);
         } else if first_line > 1 || !bytes.is_empty() {
-            self.digests.push(self.digest.digest128());
+            self.digests.push(file.digest.digest128());
         }
         Ok(Some(Chunk { source, bytes, first_line, lines, first_position }))
-    }
-
-    /// Returns whether the file has ended.
-    fn read_more(
-        &mut self,
-        text: &mut impl Read,
-        pending: &mut Vec<u8>,
-        name: &str,
-    ) -> Result<bool, Error> {
-        let before = pending.len();
-        pending.reserve(CHUNK_BYTES);
-        let read = text.take(CHUNK_BYTES as u64).read_to_end(pending);
-        let count =
-            read.map_err(|cause| Error::in_file(name, format!("cannot read it: {cause}")))?;
-        self.digest.update(&pending[before..]);
-        Ok(count < CHUNK_BYTES)
-    }
-
-    fn open_file(&mut self, input: Input) -> Result<OpenFile, Error> {
-        let name = input.name();
-        let mut text = input
-            .open()
-            .map_err(|cause| Error::in_file(&name, format!("cannot read it: {cause}")))?;
-        self.digest = start_digest(self.options);
-        let mut pending = Vec::new();
-        let is_at_end = self.read_more(&mut text, &mut pending, &name)?;
-        let header =
-            recognise(&pending, self.options).map_err(|problem| Error::in_file(&name, problem))?;
-        let (table, body_start) = header.map_or((None, 0), |(table, start)| (Some(table), start));
-        let has_only_returns = memchr(b'\n', &pending).is_none() && pending.contains(&b'\r');
-        let line_end = if has_only_returns { b'\r' } else { b'\n' };
-        let source = Arc::new(Source { name, table, now: self.now, line_end });
-        let line = 1 + source.line_count(&pending[..body_start]);
-        pending.drain(..body_start);
-        self.last_source = Some(source.clone());
-        Ok(OpenFile { text, source, pending, line, is_at_end })
     }
 }
 

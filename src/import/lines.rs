@@ -4,13 +4,11 @@ use memchr::{memchr, memchr_iter, memchr2};
 use wide::u8x16;
 
 use super::chunks::Chunk;
-use super::columns::Table;
-use super::{BadLine, Error, Skipped};
+use super::table::Table;
+use super::{BadLine, Error, NOT_UTF8, Skipped};
 use crate::base::limits::LINE_BYTES;
 use crate::event::Event;
 use crate::store::Batch;
-
-const NOT_UTF8: &str = "it is not UTF-8 text; save the file as UTF-8";
 
 /// Adds the chunk's valid events to `batch`, and its other lines to `bad_lines`.
 pub fn parse(chunk: &Chunk, batch: &mut Batch, bad_lines: &mut Skipped) -> Result<(), Error> {
@@ -137,6 +135,7 @@ fn cell_ends(bytes: &[u8], delimiter: u8) -> impl Iterator<Item = usize> {
     };
     let (blocks, tail) = bytes.as_chunks::<64>();
     let last: [u8; 64] = std::array::from_fn(|place| tail.get(place).copied().unwrap_or(0));
+    // A bit for each end in the last block read that has not been handed out.
     let (mut next_block, mut mask) = (0, 0u64);
     std::iter::from_fn(move || {
         while mask == 0 {
@@ -150,6 +149,7 @@ fn cell_ends(bytes: &[u8], delimiter: u8) -> impl Iterator<Item = usize> {
     })
 }
 
+/// `str::trim`, with a quick way for the usual cell.
 #[inline]
 fn trimmed(cell: &str) -> &str {
     match cell.as_bytes() {

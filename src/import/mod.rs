@@ -2,15 +2,16 @@
 
 mod cells;
 mod chunks;
-mod columns;
+mod header;
 mod input;
 mod lines;
 pub mod predictionio;
+mod table;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use cells::TimeFormat;
-pub use columns::Role;
+pub use header::Role;
 pub use input::Input;
 use parking_lot::Mutex;
 
@@ -21,6 +22,7 @@ use crate::store::{self, Batch, Import, Imported, Staging, Store, StreamId};
 
 /// Skipped lines that a report lists.
 const LISTED_BAD_LINES: usize = 1000;
+const NOT_UTF8: &str = "it is not UTF-8 text; save the file as UTF-8";
 
 /// How to read the input.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +75,10 @@ impl From<store::Error> for Error {
 }
 
 impl Error {
+    fn unreadable(file: &str, cause: &std::io::Error) -> Self {
+        Self::in_file(file, format!("cannot read it: {cause}"))
+    }
+
     fn in_file(file: &str, problem: impl std::fmt::Display) -> Self {
         Self::BadFile { file: file.into(), problem: problem.to_string() }
     }

@@ -48,7 +48,8 @@ impl Workplace {
     /// Starts the program. The lines of both its outputs come through the channel, until it ends.
     pub fn start(&mut self, mut command: Command) -> io::Result<Receiver<String>> {
         // A pipe for each, so that the lines of one never break into those of the other.
-        let ((output, output_end), (errors, errors_end)) = (io::pipe()?, io::pipe()?);
+        let (output, output_end) = io::pipe()?;
+        let (errors, errors_end) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(output_end).stderr(errors_end);
         let group = self.program.insert(spawn_as_group(&mut command)?).id();
         self.janitor.stdin.iter_mut().try_for_each(|input| writeln!(input, "{group}"))?;

@@ -45,7 +45,7 @@ struct Pair {
     time_zone: String,
 }
 
-const LEFT_OUT: &str = "deleted here; --again brings back all that was";
+const LEFT_OUT: &str = "deleted here; --again brings back all that was deleted";
 
 fn note_of(app: &str) -> String {
     format!("predictionio/app/{app}")
@@ -64,7 +64,9 @@ impl Migration<'_> {
                 Only::Named(name) => app.name == *name,
                 Only::WithId(id) => app.id == *id,
             });
-            theirs.first().ok_or(Error::NoSuchApp)?;
+            if theirs.is_empty() {
+                return Err(Error::NoSuchApp);
+            }
         }
         let mut names = BTreeSet::new();
         if let Some(twin) = theirs.iter().find(|app| !names.insert(&app.name)) {
@@ -206,15 +208,18 @@ impl Migration<'_> {
         memory: &mut Memory,
         remarks: &mut Vec<String>,
     ) -> Result<(), Error> {
-        let (ours, mut added, mut deleted) = (self.store.keys(Some(app))?, 0, 0);
+        let ours = self.store.keys(Some(app))?;
+        let (mut added, mut deleted) = (0, 0);
         for (key, events) in &theirs.keys {
-            match (ours.iter().any(|own| own.key == *key), memory.keys.insert(hash(key))) {
-                (true, _) => {}
-                (false, true) => {
-                    self.store.create_key(app, Some(key.clone()), events.clone())?;
-                    added += 1;
-                }
-                (false, false) => deleted += 1,
+            let is_new = memory.keys.insert(hash(key));
+            if ours.iter().any(|own| own.key == *key) {
+                continue;
+            }
+            if is_new {
+                self.store.create_key(app, Some(key.clone()), events.clone())?;
+                added += 1;
+            } else {
+                deleted += 1;
             }
         }
         if added > 0 {
@@ -234,16 +239,17 @@ impl Migration<'_> {
         memory: &mut Memory,
         remarks: &mut Vec<String>,
     ) -> Result<Option<StreamId>, Error> {
-        match (self.store.stream(app, Some(name)), memory.channels.insert(name.into())) {
-            (Err(store::Error::NoSuchChannel(_)), true) => {
+        let is_new = memory.channels.insert(name.into());
+        match self.store.stream(app, Some(name)) {
+            Err(store::Error::NoSuchChannel(_)) if is_new => {
                 remarks.push(format!("Added the channel {}.", quoted(name)));
                 Ok(Some(self.store.create_channel(app, name)?.stream))
             }
-            (Err(store::Error::NoSuchChannel(_)), false) => {
+            Err(store::Error::NoSuchChannel(_)) => {
                 remarks.push(format!("Left out the channel {}, {LEFT_OUT}.", quoted(name)));
                 Ok(None)
             }
-            (found, _) => Ok(Some(found?)),
+            found => Ok(Some(found?)),
         }
     }
 }

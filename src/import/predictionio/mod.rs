@@ -125,8 +125,8 @@ impl<'a> Migration<'a> {
         progress.counted_stage("Reading events");
         let window = earlier.as_ref().map(|earlier| earlier.window(&snapshot));
         let mut rows = self.source.events(&table.name, window)?;
-        let (staging, bookmark) =
-            (Staging::new(self.store.home()), Mutex::new(snapshot.bookmark()));
+        let staging = Staging::new(self.store.home());
+        let bookmark = Mutex::new(snapshot.bookmark());
         let is_new = |writer| earlier.as_ref().is_none_or(|earlier| !earlier.has_seen(writer));
         let parse = |chunk: rows::Chunk, bad_rows: &mut Skipped| {
             let recent: Vec<_> = chunk.writers().filter(|&w| snapshot.is_recent(w)).collect();

@@ -121,6 +121,7 @@ impl Source {
 
     /// Streams the table's rows, or those whose writers are in `window`.
     pub fn events(&self, table: &str, window: Option<Range<u64>>) -> Result<Rows<'_>, Error> {
+        // Writers wrap around, so it goes by their distance from the start of the window.
         let condition = window.map_or("true".into(), |Range { start, end }| {
             format!("(xmin::text::int8 - {start}) & {} < {}", u32::MAX, end - start)
         });
