@@ -133,10 +133,8 @@ impl Store {
 
     /// The streams of all of an app's channels, the default one first.
     pub fn streams(&self, app: &App) -> Result<Vec<StreamId>> {
-        Ok([app.stream]
-            .into_iter()
-            .chain(self.channels(app)?.iter().map(|channel| channel.stream))
-            .collect())
+        let named = self.channels(app)?.into_iter().map(|channel| channel.stream);
+        Ok(std::iter::once(app.stream).chain(named).collect())
     }
 
     /// The stream of the named channel, or of the default one.
@@ -167,7 +165,8 @@ fn insert_app(db: &dyn Connection, id: Option<i64>, name: &str, description: &st
         return Err(Error::AppIdTaken(id));
     }
     db.execute("INSERT INTO apps VALUES (?, ?, ?)", &[&id, &name, &description])?;
-    db.number_past_given("apps", "id").map(|()| id)
+    db.number_past_given("apps", "id")?;
+    Ok(id)
 }
 
 pub(super) fn all_streams(db: &dyn Connection) -> Result<Vec<StreamId>> {

@@ -23,6 +23,7 @@ const TABLES: [(&str, &str, &[&str]); 7] = [
     ("supplied_ids", "rowid", &["stream", "bucket", "keep_until", "hints"]),
     ("item_log", "position", &["position", "stream", "logged", "items"]),
 ];
+/// The columns that number themselves.
 const NUMBERED: [(&str, &str); 3] = [("apps", "id"), ("streams", "id"), ("item_log", "position")];
 /// The columns that hold bytes and not text.
 const BINARY: [&str; 4] = ["digest", "hints", "note", "pack"];
@@ -55,7 +56,8 @@ impl Store {
     ///
     /// The models come back without their Elasticsearch indexes, which may have changed since.
     pub fn restore(&self, folder: &Path) -> Result<()> {
-        let (archive, mut models) = (Archive::open(folder)?, Vec::new());
+        let archive = Archive::open(folder)?;
+        let mut models = Vec::new();
         for training in serving(archive.db())? {
             // A new id makes servers load the model afresh and replay the restored item log.
             let restored = Training { id: TrainingId::generate(), remote_index: None, ..training };
@@ -100,7 +102,11 @@ fn replace_apps(from: &dyn Connection, to: &dyn Connection) -> Result<()> {
     for &stream in &wanted {
         let rows = Rows::new(to, stream);
         // Emptied and not dropped, which in PostgreSQL would stop its readers until the commit.
-        if present.contains(&stream) { rows.clear() } else { rows.create_table() }?;
+        if present.contains(&stream) {
+            rows.clear()?
+        } else {
+            rows.create_table()?
+        }
         copy_table(from, to, &rows.table(), "id", &PACK_COLUMNS)?;
     }
     let mut gone = present.into_iter().filter(|stream| !wanted.contains(stream));

@@ -13,13 +13,19 @@ use crate::event::Event;
 const WAITING_REQUESTS: usize = 20_000;
 const REQUESTS_PER_COMMIT: usize = 1000;
 
+/// Takes the ids of a request's events.
+type Reply = oneshot::Sender<Result<Vec<String>>>;
+
 struct Request {
     events: Vec<(StreamId, Event<'static>)>,
-    reply: oneshot::Sender<Result<Vec<String>>>,
+    reply: Reply,
 }
 
-/// A request whose events are committed, with their ids.
-type Committed = (oneshot::Sender<Result<Vec<String>>>, Vec<String>);
+/// A request whose events are committed, but may not be durable yet.
+struct Committed {
+    ids: Vec<String>,
+    reply: Reply,
+}
 
 /// Two threads that store live events, until the queue is dropped. One commits, while the other
 /// makes the commits before durable and only then answers their requests.
@@ -30,8 +36,8 @@ impl CommitQueue {
     pub fn start(store: &Store) -> Result<Self> {
         store.database.sync()?;
         let (writer, syncer) = (store.database.clone(), store.database.clone());
-        let ((sender, requests), (committed, unsynced)) =
-            (sync_channel(WAITING_REQUESTS), channel());
+        let (sender, requests) = sync_channel(WAITING_REQUESTS);
+        let (committed, unsynced) = channel();
         std::thread::spawn(move || commit(&writer, &requests, &committed));
         std::thread::spawn(move || acknowledge(&*syncer, &unsynced));
         Ok(Self(sender))
@@ -78,7 +84,8 @@ fn commit(
     while let Ok(first) = queue.recv() {
         let requests: Vec<_> =
             std::iter::once(first).chain(queue.try_iter()).take(REQUESTS_PER_COMMIT).collect();
-        let mut shared_ids = match insert(database, &requests) {
+        let stored = match insert(database, &requests) {
+            Ok(ids) => share_out(ids, requests),
             // The commit may have happened, so it is not tried again. Those that came meanwhile
             // would wait for as long again.
             Err(error) if error.is_outage() => {
@@ -86,28 +93,39 @@ fn commit(
                 Arc::new(error).tell(failed.map(|request| request.reply));
                 continue;
             }
-            outcome => outcome.map(Vec::into_iter),
+            // One request may be the cause, say for an app that has just been deleted.
+            Err(_) => commit_singly(database, requests),
         };
-        let settle = |request: Request| {
-            let ids = match &mut shared_ids {
-                Ok(ids) => Ok(ids.take(request.events.len()).collect()),
-                // One request may be the cause, say for an app that has just been deleted.
-                Err(_) => insert(database, std::slice::from_ref(&request)),
-            };
-            match ids {
-                Ok(ids) => Some((request.reply, ids)),
-                Err(error) => request.reply.send(Err(error)).ok().and(None),
-            }
-        };
-        let _ = committed.send(requests.into_iter().filter_map(settle).collect());
+        let _ = committed.send(stored);
     }
+}
+
+fn share_out(ids: Vec<String>, requests: Vec<Request>) -> Vec<Committed> {
+    let mut ids = ids.into_iter();
+    let with_ids = |Request { events, reply }| Committed {
+        ids: ids.by_ref().take(events.len()).collect(),
+        reply,
+    };
+    requests.into_iter().map(with_ids).collect()
+}
+
+/// Answers the requests that fail, and returns the others.
+fn commit_singly(database: &Arc<dyn Database>, requests: Vec<Request>) -> Vec<Committed> {
+    let mut stored = Vec::new();
+    for request in requests {
+        match insert(database, std::slice::from_ref(&request)) {
+            Ok(ids) => stored.push(Committed { ids, reply: request.reply }),
+            Err(error) => drop(request.reply.send(Err(error))),
+        }
+    }
+    stored
 }
 
 fn acknowledge(database: &dyn Database, unsynced: &Receiver<Vec<Committed>>) {
     while let Ok(mut requests) = unsynced.recv() {
         requests.extend(unsynced.try_iter().flatten());
         let synced = database.sync().map_err(Arc::new);
-        for (reply, ids) in requests {
+        for Committed { ids, reply } in requests {
             let _ = reply.send(synced.clone().map(|()| ids).map_err(Error::Shared));
         }
     }

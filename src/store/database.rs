@@ -42,6 +42,7 @@ pub enum Claim {
 #[must_use]
 pub struct Lock(Box<dyn Held>);
 
+/// What keeps a [`Lock`] for as long as it lives.
 pub trait Held: Send + Sync {
     fn is_lost(&self) -> bool;
 }
@@ -96,17 +97,22 @@ pub trait Database: Display + Send + Sync {
 }
 
 impl dyn Database {
+    /// [Lends](Database::lend) a connection to work that has a result, and errors of its own.
     pub fn with<T, E: From<Error>>(
         &self,
         access: Access,
         work: impl FnOnce(&dyn Connection) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let (mut work, mut value, mut failure) = (Some(work), None, Failure::default());
+        // `lend` cannot be generic, so the work goes in and its outcome comes out by these.
+        let (mut work, mut value) = (Some(work), None);
+        let mut failure = Failure::default();
         let lent = self.lend(access, &mut |db| {
-            value = work.take().map(|work| failure.keep(work(db))).transpose()?;
+            let work = work.take().expect("a connection is lent once");
+            value = Some(failure.keep(work(db))?);
             Ok(())
         });
-        failure.or(lent).map(|()| value.expect("a lent connection has been used"))
+        failure.or(lent)?;
+        Ok(value.expect("a lent connection has been used"))
     }
 
     pub fn read<T, E: From<Error>>(

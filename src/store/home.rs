@@ -107,8 +107,7 @@ pub(super) fn create_once(
     // Closed first: closing a file later would drop the locks that SQLite takes on it.
     match draft.into_temp_path().persist_noclobber(path) {
         Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        outcome => {
-            outcome.map_err(|e| e.error).and_then(|()| sync_name(path)).map_err(Error::at(path))
-        }
+        Err(failure) => Err(Error::at(path)(failure.error)),
+        Ok(()) => sync_name(path).map_err(Error::at(path)),
     }
 }

@@ -1,8 +1,10 @@
 //! Access keys, and the admin key.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+
 use super::shared_reads::SharedReads;
 use super::sql::{Connection, Row};
-use super::{App, Error, Result, Store, StreamId, random_key};
+use super::{App, Error, Result, Store, StreamId};
 use crate::event::check_text;
 
 /// Lets its holder send and read an app's events.
@@ -33,6 +35,15 @@ impl Grant {
     pub fn only_events(&self) -> Option<&[String]> {
         (!self.events.is_empty()).then_some(&self.events)
     }
+}
+
+/// 64 characters of base64url that do not start with `-`, as PredictionIO's keys are.
+pub fn random_key() -> String {
+    let mut bytes = [0; 48];
+    getrandom::fill(&mut bytes).expect("the system provides random numbers");
+    // The first half of the alphabet has only letters.
+    bytes[0] >>= 1;
+    BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }
 
 fn read_events(row: &dyn Row, column: usize) -> Result<Vec<String>> {
@@ -79,10 +90,8 @@ impl Store {
 
     /// Removes a key.
     pub fn delete_key(&self, key: &str) -> Result<()> {
-        match self
-            .database
-            .write(|db| db.execute("DELETE FROM access_keys WHERE key = ?", &[&key]))?
-        {
+        let sql = "DELETE FROM access_keys WHERE key = ?";
+        match self.database.write(|db| db.execute(sql, &[&key]))? {
             0 => Err(Error::NoSuchKey),
             _ => Ok(()),
         }

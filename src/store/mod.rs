@@ -30,7 +30,7 @@ pub use events::{
 };
 pub use home::Home;
 pub use item_log::{ItemChanges, LogPosition};
-pub use keys::{AccessKey, Grant};
+pub use keys::{AccessKey, Grant, random_key};
 pub use trainings::{EngineId, Manifest, RemoteIndex, Training, TrainingId, TrainingState};
 
 use self::database::Database;
@@ -95,13 +95,4 @@ impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.database.fmt(f)
     }
-}
-
-/// 64 characters of base64url that do not start with `-`, as PredictionIO's keys are.
-pub fn random_key() -> String {
-    const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
-    let mut bytes = [0; 64];
-    getrandom::fill(&mut bytes).expect("the system provides random numbers");
-    bytes[0] %= 32;
-    bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 64)])).collect()
 }

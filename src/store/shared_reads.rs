@@ -19,9 +19,13 @@ const READS_PER_ROUND: usize = 256;
 
 /// Gives a value for each of the keys of one group, in their order.
 type Read<G, K, V> = fn(&dyn Connection, &G, &[K]) -> Result<Vec<V>>;
-type Request<G, K, V> = (G, K, oneshot::Sender<Result<V>>);
+type Reply<V> = oneshot::Sender<Result<V>>;
+type Request<G, K, V> = (G, K, Reply<V>);
+/// The keys and the replies of each group.
+type Round<G, K, V> = BTreeMap<G, (Vec<K>, Vec<Reply<V>>)>;
 
-/// Threads that do one kind of read, from its first use until this is dropped.
+/// Threads that do one kind of read, from its first use until this is dropped. A read gives the
+/// value `V` for a key `K`, and the keys of one group `G` are read together.
 pub struct SharedReads<G, K, V> {
     database: Arc<dyn Database>,
     read: Read<G, K, V>,
@@ -45,40 +49,62 @@ impl<G: Ord + Send + 'static, K: Send + 'static, V: Send + 'static> SharedReads<
         let requests = Arc::new(Mutex::new(requests));
         for _ in 0..THREADS {
             let (database, read, requests) = (self.database.clone(), self.read, requests.clone());
-            std::thread::spawn(move || while answer(&*database, read, &requests).is_some() {});
+            std::thread::spawn(move || serve(&database, read, &requests));
         }
         sender
     }
 }
 
-/// Answers the requests that are waiting. Returns `None` once no more can come.
-fn answer<G: Ord, K, V>(
-    database: &(dyn Database + 'static),
+/// Answers requests until no more can come.
+fn serve<G: Ord, K, V>(
+    database: &Arc<dyn Database>,
     read: Read<G, K, V>,
     requests: &Mutex<Receiver<Request<G, K, V>>>,
-) -> Option<()> {
-    let mut groups = BTreeMap::<G, (Vec<_>, Vec<_>)>::new();
-    {
-        let requests = requests.lock();
-        let waiting = std::iter::once(requests.recv().ok()?).chain(requests.try_iter());
-        for (group, key, reply) in waiting.take(READS_PER_ROUND) {
-            groups.entry(group).or_default().extend([(key, reply)]);
+) {
+    while let Some(round) = next_round(requests) {
+        // Those that came meanwhile would otherwise wait for as long again.
+        if let Err(outage) = answer(database, read, round)
+            && let Some(requests) = requests.try_lock()
+        {
+            outage.tell(requests.try_iter().take(WAITING_READS).map(|(_, _, reply)| reply));
         }
     }
-    let mut outage = None;
-    for (group, (keys, replies)) in groups {
-        let attempt = || database.read(|db| read(db, &group, &keys)).map_err(Arc::new);
-        match outage.clone().map_or_else(attempt, Err) {
-            Ok(values) => replies.into_iter().zip(values).for_each(|(to, v)| drop(to.send(Ok(v)))),
-            Err(error) => {
-                error.tell(replies);
-                outage = error.is_outage().then_some(error);
+}
+
+fn next_round<G: Ord, K, V>(
+    requests: &Mutex<Receiver<Request<G, K, V>>>,
+) -> Option<Round<G, K, V>> {
+    let requests = requests.lock();
+    let waiting = std::iter::once(requests.recv().ok()?).chain(requests.try_iter());
+    let mut round = Round::new();
+    for (group, key, reply) in waiting.take(READS_PER_ROUND) {
+        let (keys, replies) = round.entry(group).or_default();
+        keys.push(key);
+        replies.push(reply);
+    }
+    Some(round)
+}
+
+/// Answers every request of the round. An outage fails all that are left, and is returned.
+fn answer<G, K, V>(
+    database: &Arc<dyn Database>,
+    read: Read<G, K, V>,
+    round: Round<G, K, V>,
+) -> std::result::Result<(), Arc<Error>> {
+    let mut groups = round.into_iter();
+    while let Some((group, (keys, replies))) = groups.next() {
+        match database.read(|db| read(db, &group, &keys)).map_err(Arc::new) {
+            Ok(values) => {
+                for (reply, value) in replies.into_iter().zip(values) {
+                    let _ = reply.send(Ok(value));
+                }
             }
+            Err(error) if error.is_outage() => {
+                error.tell(replies.into_iter().chain(groups.flat_map(|(_, (_, rest))| rest)));
+                return Err(error);
+            }
+            Err(error) => error.tell(replies),
         }
     }
-    // Those that came meanwhile would otherwise wait for as long again.
-    if let Some((error, requests)) = outage.and_then(|error| Some((error, requests.try_lock()?))) {
-        error.tell(requests.try_iter().take(WAITING_READS).map(|(_, _, reply)| reply));
-    }
-    Some(())
+    Ok(())
 }

@@ -81,7 +81,13 @@ pub enum TrainingState {
 impl TrainingState {
     /// The state's name in lower case.
     pub fn name(self) -> &'static str {
-        ["running", "failed", "serving", "kept", "retired"][self as usize]
+        match self {
+            Self::Running => "running",
+            Self::Failed => "failed",
+            Self::Serving => "serving",
+            Self::Kept => "kept",
+            Self::Retired => "retired",
+        }
     }
 }
 
@@ -212,6 +218,7 @@ impl Store {
         self.database.claim(&engine.lock_name("schedule"), Claim::IfFree)
     }
 
+    /// While the caller holds the engine's lock, no training of it can be running.
     fn fail_abandoned(&self, engine: &EngineId, _: &Lock) -> Result<()> {
         let sql = format!(
             "UPDATE trainings SET state = 'failed', error = 'it was interrupted'
@@ -248,10 +255,12 @@ impl Store {
     pub fn begin_training(&self, app: &App, engine: &EngineId, label: &str) -> Result<Training> {
         let id = TrainingId::generate();
         self.database.write(|db| {
-            let sql = "INSERT INTO trainings (id, app, index_name, stream, item_position, state, label, started)
-                       VALUES (?, ?, ?, ?, ?, 'running', ?, ?)";
+            let sql = "INSERT INTO trainings
+                       (app, index_name, id, stream, item_position, label, started, state)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, 'running')";
+            let EngineId { app: name, index_name } = engine;
             let position = item_log::end(db, app.stream)?.0;
-            db.execute(sql, &[&id.0, &engine.app, &engine.index_name, &app.stream, &position, &label, &now()])?;
+            db.execute(sql, &[name, index_name, &id, &app.stream, &position, &label, &now()])?;
             find(db, "id = ?", &[&id])?.pop().ok_or(Error::Damaged)
         })
     }
@@ -296,11 +305,12 @@ impl Store {
             let retire = format!(
                 "UPDATE trainings SET state = 'retired' WHERE number IN (
                      SELECT number FROM trainings WHERE {OF_ENGINE} AND state IN ('serving', 'kept')
-                     ORDER BY state = 'serving' DESC, number DESC LIMIT {LISTED_TRAININGS} OFFSET {KEPT_MODELS})"
+                     ORDER BY state = 'serving' DESC, number DESC
+                     LIMIT {LISTED_TRAININGS} OFFSET {KEPT_MODELS})"
             );
             db.execute(&retire, &engine.params())?;
-            let finish =
-                "UPDATE trainings SET state = 'kept', finished = ?, manifest = ?, summary = ?
+            let finish = "UPDATE trainings
+                          SET state = 'kept', finished = ?, manifest = ?, summary = ?
                           WHERE id = ? AND state = 'running'";
             db.execute(finish, &[&now(), &manifest, &summary, &training.id.0])?;
             serve(db, training)?;
@@ -317,15 +327,14 @@ impl Store {
     pub fn remove_retired_models(&self) -> Result<()> {
         let over = "state IN ('failed', 'retired')";
         let sql = format!("SELECT id FROM trainings WHERE {over}");
-        for id in
-            self.database.read(|db| db.select(&sql, &[], |row| Ok(TrainingId(row.get(0)?))))?
-        {
-            self.database.remove_model(&id)?;
+        for id in self.database.read(|db| db.column(&sql, &[]))? {
+            self.database.remove_model(&TrainingId(id))?;
         }
         let sql = format!(
             "DELETE FROM trainings WHERE {over} AND remote_index IS NULL AND number IN (
                  SELECT number FROM (
-                     SELECT number, row_number() OVER (PARTITION BY app, index_name ORDER BY number DESC) AS age
+                     SELECT number, row_number() OVER (
+                         PARTITION BY app, index_name ORDER BY number DESC) AS age
                      FROM trainings) AS aged
                  WHERE age > {LISTED_TRAININGS})"
         );
@@ -338,5 +347,8 @@ fn serve(db: &dyn Connection, training: &Training) -> Result<()> {
         format!("UPDATE trainings SET state = 'kept' WHERE {OF_ENGINE} AND state = 'serving'");
     db.execute(&demote, &training.engine.params())?;
     let promote = "UPDATE trainings SET state = 'serving' WHERE id = ? AND state = 'kept'";
-    (db.execute(promote, &[&training.id])? > 0).then_some(()).ok_or(Error::Superseded)
+    match db.execute(promote, &[&training.id])? {
+        0 => Err(Error::Superseded),
+        _ => Ok(()),
+    }
 }

@@ -8,7 +8,7 @@ use super::changes::Changes;
 use super::ids::{self, Identity};
 use super::pack;
 use super::packed::{NewPacks, Packed, Stamp};
-use super::record::{Details, EntityRef, Key, Record};
+use super::record::{EntityRef, Key, Record};
 use super::rows::{NewRow, Row, RowId, Rows};
 use crate::base::time::now;
 use crate::event::Event;
@@ -33,33 +33,22 @@ pub fn stamp(db: &dyn Connection, count: i64) -> Result<Stamp> {
 /// Stores valid events within a transaction, and returns their ids. The number of round trips does
 /// not grow with that of the events.
 pub fn insert_all(db: &dyn Connection, events: &[(StreamId, &Event<'_>)]) -> Result<Vec<String>> {
-    let Stamp { first_arrival, created } = stamp(db, events.len() as i64)?;
+    let stamp = stamp(db, events.len() as i64)?;
     let mut details = vec![Vec::new(); events.len()];
-    let (mut streams, mut ids) = (BTreeMap::<StreamId, Arrivals<'_>>::new(), Vec::new());
-    for ((&(stream, event), details), arrival) in
-        events.iter().zip(&mut details).zip(first_arrival..)
+    let mut streams = BTreeMap::<StreamId, Arrivals<'_>>::new();
+    let mut ids = Vec::with_capacity(events.len());
+    for (arrival, (&(stream, event), details)) in
+        (stamp.first_arrival..).zip(events.iter().zip(&mut details))
     {
-        Details::encode(event, details);
-        let target = event.target.as_ref();
-        let record = Record {
-            name: &event.name,
-            target_kind: target.map_or("", |target| &target.kind),
-            target_id: target.map_or("", |target| &target.id),
-            time: event.time.millis,
-            arrival,
-            created,
-            details,
-        };
         let entity = EntityRef::of(event);
         let key = entity.key();
-        streams
-            .entry(stream)
-            .or_default()
-            .entry(key)
-            .or_default()
-            .entry(entity)
-            .or_default()
-            .push(record);
+        let entities = streams.entry(stream).or_default().entry(key).or_default();
+        entities.entry(entity).or_default().push(Record::of(
+            event,
+            arrival,
+            stamp.created,
+            details,
+        ));
         ids.push(event.id.as_deref().map_or_else(|| ids::generated(key, arrival), str::to_owned));
     }
     for (stream, arrivals) in streams {
@@ -73,15 +62,16 @@ pub fn insert_all(db: &dyn Connection, events: &[(StreamId, &Event<'_>)]) -> Res
 fn insert_live(rows: Rows<'_>, mut arrivals: Arrivals<'_>) -> Result<()> {
     let (mut packed, mut changes) = (Packed::default(), Changes::default());
     settle_repeats(rows, &mut arrivals, &mut changes)?;
-    for (entity, mut records) in arrivals.into_values().flatten().filter(|(_, new)| !new.is_empty())
-    {
-        packed.add(entity, &mut records)?;
+    for (entity, mut records) in arrivals.into_values().flatten() {
+        if !records.is_empty() {
+            packed.add(entity, &mut records)?;
+        }
     }
     let keys: Vec<_> = packed.keys.iter().map(|new| new.key).collect();
     for (NewPacks { key, packs, .. }, last) in packed.keys.into_iter().zip(rows.last(&keys)?) {
         let free = free_slot(key, &last)?;
         match last.first().filter(|row| is_mergeable(row)) {
-            Some(row) => merge(&[row], &packs, free, &mut changes).map(drop)?,
+            Some(row) => _ = merge(&[row], &packs, free, &mut changes)?,
             None => changes.add(in_slots(free, packs)?),
         }
     }
@@ -102,7 +92,8 @@ fn settle_repeats(
         arrivals.iter_mut().filter(|(_, entities)| entities.values().flatten().any(has_id)).unzip();
     for ((&key, entities), stored) in keys.iter().zip(groups).zip(rows.all(&keys)?) {
         let (hidden, visible): (Vec<_>, Vec<_>) = stored.into_iter().partition(|row| row.hidden);
-        let (known, mut new) = (identities(key, &visible)?, HashSet::default());
+        let known = identities(key, &visible)?;
+        let mut new = Identities::default();
         for (&entity, records) in entities {
             drop_known(entity, records, &known)?;
             for record in records {
@@ -199,7 +190,8 @@ fn drop_stored(key: Key, packs: &mut Vec<Vec<u8>>, stored: &[Row]) -> Result<usi
     if stored.is_empty() {
         return Ok(0);
     }
-    let (known, mut dropped) = (identities(key, stored)?, 0);
+    let known = identities(key, stored)?;
+    let mut dropped = 0;
     let mut groups = pack::decode(packs.iter().map(Vec::as_slice))?;
     for (entity, records) in &mut groups {
         dropped += drop_known(*entity, records, &known)?;

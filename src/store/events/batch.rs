@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::pack::is_same;
-use super::record::{Details, EntityRef, Key};
+use super::record::{Details, EntityRef, Key, target_of};
 use crate::base::time::Millis;
 use crate::event::Event;
 
@@ -64,21 +64,15 @@ impl Batch {
             text: String::with_capacity(16 * room),
             details: Vec::new(),
         };
-        let (shapes, spilled, events) = Default::default();
-        Self {
-            first_position,
-            shapes,
-            partitions: (0..PARTITIONS).map(partition).collect(),
-            spilled,
-            events,
-        }
+        let partitions = (0..PARTITIONS).map(partition).collect();
+        Self { first_position, shapes: Vec::new(), partitions, spilled: Vec::new(), events: 0 }
     }
 
     /// Adds a valid event.
     #[inline(always)]
     pub fn push(&mut self, event: &Event<'_>) {
         let entity = EntityRef::of(event);
-        let (target_kind, target_id) = event.target.as_ref().map_or(("", ""), |t| (&t.kind, &t.id));
+        let (target_kind, target_id) = target_of(event);
         let shape = self.shape([entity.kind, &event.name, target_kind]);
         let key = entity.key().0;
         let Partition { events, text, details } =
@@ -124,15 +118,18 @@ impl Batch {
         self.partitions.iter().map(bytes).sum()
     }
 
+    /// Moves the partitions to the end of the file.
     pub(super) fn spill(&mut self, file: &mut File) -> io::Result<()> {
-        let (start, mut bytes) = (file.seek(SeekFrom::End(0))?, Vec::with_capacity(self.bytes()));
+        let start = file.seek(SeekFrom::End(0))?;
+        let mut bytes = Vec::with_capacity(self.bytes());
+        let mut append = |part: &[u8]| {
+            let offset = start + bytes.len() as u64;
+            bytes.extend_from_slice(part);
+            offset..offset + part.len() as u64
+        };
         for Partition { events, text, details } in std::mem::take(&mut self.partitions) {
-            self.spilled.push([bytemuck::cast_slice(&events), text.as_bytes(), &details].map(
-                |part| {
-                    bytes.extend_from_slice(part);
-                    start + (bytes.len() - part.len()) as u64..start + bytes.len() as u64
-                },
-            ));
+            let parts = [bytemuck::cast_slice(&events), text.as_bytes(), &details];
+            self.spilled.push(parts.map(&mut append));
         }
         file.write_all(&bytes)
     }

@@ -32,9 +32,11 @@ impl Changes {
         bytes: &[u8],
         mut doomed: impl FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool>,
     ) -> Result<usize> {
-        let (pack, mut records, mut kept) = (Pack::new(bytes)?, Vec::new(), Vec::new());
-        let (entity, mut changes_item) = (pack.entity(), false);
+        let pack = Pack::new(bytes)?;
+        let entity = pack.entity();
+        let mut records = Vec::new();
         pack.decode_into(&mut records)?;
+        let (mut kept, mut changes_item) = (Vec::new(), false);
         for record in &records {
             if doomed(entity, record)? {
                 changes_item |= entity.is_item_changed_by(record.name);

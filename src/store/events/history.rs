@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use super::pack::Pack;
 use super::record::{EntityRef, Key, Record};
 use super::rows::{Direction, Row, Rows};
-use crate::event::{ITEM, PropertyFold, PropertyState, USER, is_property_event};
+use crate::base::time::Millis;
+use crate::event::{ITEM, Properties, PropertyFold, PropertyState, USER, is_property_event};
 use crate::model::{Activity, EventNeed, Needs, Touch, UserId};
 use crate::store::shared_reads::SharedReads;
 use crate::store::sql::Connection;
@@ -19,10 +20,14 @@ struct Needed<'a> {
     /// How many it held after the last cut.
     settled: usize,
     /// Anything older than this has too many newer events to be needed for their count.
-    cut: Option<(i64, u64)>,
+    cut: Option<(Millis, u64)>,
 }
 
-impl Needed<'_> {
+impl<'a> Needed<'a> {
+    fn new(need: &'a EventNeed) -> Self {
+        Self { need, touches: Vec::new(), settled: 0, cut: None }
+    }
+
     /// Adds a run's events, which come newest first.
     fn add<'r>(&mut self, records: impl Iterator<Item = Option<Record<'r>>>) -> Result<()> {
         for (newer, record) in records.enumerate() {
@@ -45,12 +50,40 @@ impl Needed<'_> {
         let lately = self.touches.partition_point(|touch| touch.time >= self.need.since);
         self.touches.truncate(lately.max(self.need.newest));
         self.settled = self.touches.len();
-        self.cut = self
-            .need
-            .newest
-            .checked_sub(1)
-            .and_then(|last| self.touches.get(last))
-            .map(Touch::order);
+        let last_counted = self.need.newest.checked_sub(1).and_then(|last| self.touches.get(last));
+        self.cut = last_counted.map(Touch::order);
+    }
+
+    fn finish(mut self) -> Vec<Touch> {
+        self.settle();
+        self.touches
+    }
+}
+
+/// A property event, copied from a pack that is only lent.
+struct PropertyChange {
+    name: String,
+    time: Millis,
+    arrival: u64,
+    properties: Option<String>,
+}
+
+impl PropertyChange {
+    fn of(record: &Record<'_>) -> Result<Self> {
+        let Record { name, time, arrival, .. } = *record;
+        let properties = record.properties()?.map(String::from);
+        Ok(Self { name: name.into(), time, arrival, properties })
+    }
+
+    fn fold(changes: &[Self]) -> Result<Properties> {
+        let mut fold = PropertyFold::default();
+        for Self { name, time, arrival, properties } in changes {
+            fold.add(name, *time, *arrival, properties.as_deref());
+        }
+        Ok(match fold.finish()? {
+            PropertyState::Set(properties) => properties,
+            PropertyState::NeverSet | PropertyState::Deleted => Properties::new(),
+        })
     }
 }
 
@@ -88,45 +121,29 @@ impl Store {
         needs: &Needs,
     ) -> Result<Activity> {
         let entity = EntityRef { kind: USER, id: user };
-        let start = |need| Needed { need, touches: Vec::new(), settled: 0, cut: None };
-        let mut found: Vec<_> = needs.events.iter().map(start).collect();
+        let mut found: Vec<_> = needs.events.iter().map(Needed::new).collect();
         let mut changes = Vec::new();
         let read_pack = |bytes: &[u8]| -> Result<_> {
             let pack = Pack::new(bytes)?;
-            for run in pack.runs().take_while(|_| pack.entity() == entity) {
+            if pack.entity() != entity {
+                return Ok(());
+            }
+            for run in pack.runs() {
                 let run = run?;
-                if let Some(needed) = found
-                    .iter_mut()
-                    .find(|needed| needed.need.name == run.name() && run.target_kind() == ITEM)
+                if run.target_kind() == ITEM
+                    && let Some(needed) = found.iter_mut().find(|n| n.need.name == run.name())
                 {
                     needed.add(pack.records(run))?;
                 } else if needs.properties && is_property_event(run.name()) {
                     for record in pack.records(run) {
-                        let record = record.ok_or(Error::Damaged)?;
-                        changes.push((
-                            record.name.to_owned(),
-                            record.order(),
-                            record.properties()?.map(String::from),
-                        ));
+                        changes.push(PropertyChange::of(&record.ok_or(Error::Damaged)?)?);
                     }
                 }
             }
             Ok(())
         };
         self.visit_packs(stream, entity.key(), read_pack).await?;
-
-        let mut fold = PropertyFold::default();
-        changes.iter().for_each(|(name, (time, arrival), text)| {
-            fold.add(name, *time, *arrival, text.as_deref())
-        });
-        let properties = match fold.finish()? {
-            PropertyState::Set(properties) => properties,
-            PropertyState::NeverSet | PropertyState::Deleted => Default::default(),
-        };
-        let finish = |mut needed: Needed<'_>| {
-            needed.settle();
-            needed.touches
-        };
-        Ok(Activity { events: found.into_iter().map(finish).collect(), properties })
+        let events = found.into_iter().map(Needed::finish).collect();
+        Ok(Activity { events, properties: PropertyChange::fold(&changes)? })
     }
 }

@@ -2,8 +2,6 @@
 
 use std::sync::mpsc::sync_channel;
 
-use rayon::prelude::*;
-
 use super::append::{fit_beside, stamp};
 use super::batch::PARTITIONS;
 use super::changes::Changes;
@@ -27,6 +25,7 @@ const HINTS_PER_WRITE: usize = 200_000;
 /// The more are written together, the fewer rows a search by id reads.
 const HELD_HINTS: usize = 16_000_000;
 const ROWS_PER_CLEANUP: i64 = 20_000;
+/// The `hidden_import` of a stream that has no hidden rows.
 const NONE_HIDDEN: i64 = -1;
 
 /// What tells whether an input has been imported before.
@@ -81,9 +80,9 @@ impl ImportTurn {
     ) -> Result<T> {
         store.database.with(access, |db| {
             let sql = "SELECT 1 FROM streams WHERE id = ? AND last_import = ?";
-            db.exists(sql, &[&self.stream, &self.number])?
-                .then_some(())
-                .ok_or(Error::Superseded)?;
+            if !db.exists(sql, &[&self.stream, &self.number])? {
+                return Err(Error::Superseded);
+            }
             work(Rows::new(db, self.stream))
         })
     }
@@ -111,15 +110,22 @@ impl Store {
             "UPDATE streams SET last_import = last_import + 1 WHERE id = ? RETURNING last_import";
         let number = self.database.with(Access::Bulk, |db| db.scalar(sql, &[&stream]))?;
         let turn = ImportTurn { stream, number: number.ok_or(Error::Superseded)?, _lock };
-        turn.discard_hidden(self).map(|()| turn)
+        turn.discard_hidden(self)?;
+        Ok(turn)
     }
 
     /// Starts an import. A stream has one at a time.
     pub fn begin_import(&self, stream: StreamId) -> Result<Import<'_>> {
         let turn = self.exclude_imports(stream)?;
         let stamp = turn.write(self, Access::Bulk, |rows| stamp(rows.db, ARRIVALS_PER_IMPORT))?;
-        let (changed_items, imported, has_hidden_rows) = Default::default();
-        Ok(Import { store: self, turn, stamp, changed_items, imported, has_hidden_rows })
+        Ok(Import {
+            store: self,
+            turn,
+            stamp,
+            changed_items: Vec::new(),
+            imported: Imported::default(),
+            has_hidden_rows: false,
+        })
     }
 }
 
@@ -134,7 +140,7 @@ impl Import<'_> {
         self.store.database.snapshot(|db| {
             let sql = "SELECT item_position FROM imported_files WHERE stream = ? AND digest = ?";
             let position: Option<i64> =
-                db.scalar(sql, &[&self.turn.stream, &&fingerprint.digest()[..]])?;
+                db.scalar(sql, &[&self.turn.stream, &fingerprint.digest().as_slice()])?;
             Ok(match fingerprint {
                 Fingerprint::Events(_) => position.is_some(),
                 Fingerprint::Catalogue(_) => {
@@ -151,18 +157,13 @@ impl Import<'_> {
             self.has_hidden_rows = true;
         }
         progress.measured_stage("Storing events", PARTITIONS);
-        let (stamp, width) = (self.stamp, rayon::current_num_threads());
-        let staging = &staging.finish();
-        let (sender, packed_partitions) = sync_channel(PARTITIONS_AHEAD.max(width));
+        let (staged, stamp) = (&staging.finish(), self.stamp);
+        let (sender, packed_partitions) =
+            sync_channel(PARTITIONS_AHEAD.max(rayon::current_num_threads()));
         let mut hints: Vec<Hint> = Vec::new();
         std::thread::scope(|scope| {
-            scope.spawn(move || {
-                (0..PARTITIONS).step_by(width).try_for_each(|first| {
-                    let partitions = (first..PARTITIONS.min(first + width)).into_par_iter();
-                    let packed: Vec<_> = partitions.map(|p| staging.pack(p, stamp)).collect();
-                    packed.into_iter().try_for_each(|packed| sender.send(packed).ok())
-                })
-            });
+            // It ends early if this thread fails, and so hangs up.
+            scope.spawn(move || staged.pack_all(stamp).try_for_each(|p| sender.send(p).ok()));
             let mut keys = Vec::new();
             for packed in packed_partitions {
                 let packed = packed?;
@@ -181,7 +182,7 @@ impl Import<'_> {
             self.write_keys(keys)
         })?;
         self.write_hints(hints)?;
-        self.imported.events += staging.events();
+        self.imported.events += staged.events();
         Ok(())
     }
 
@@ -206,8 +207,8 @@ impl Import<'_> {
                 |key: &Key| occupied.as_ref().is_none_or(|keys| keys.binary_search(key).is_ok());
             let asked: Vec<_> = keys.iter().map(|new| new.key).filter(may_have_rows).collect();
             let mut answers = asked.iter().zip(rows.all(&asked)?).peekable();
-            let (mut new_rows, mut merges, mut repeats) =
-                (Vec::with_capacity(keys.len()), Changes::default(), 0);
+            let mut new_rows = Vec::with_capacity(keys.len());
+            let (mut merges, mut repeats) = (Changes::default(), 0);
             for new in keys {
                 let stored = answers.next_if(|(key, _)| **key == new.key).map(|(_, rows)| rows);
                 let (fitted, dropped) = fit_beside(&stored.unwrap_or_default(), new, &mut merges)?;
@@ -215,7 +216,8 @@ impl Import<'_> {
                 repeats += dropped;
             }
             merges.apply(rows)?;
-            rows.insert(self.turn.number, &new_rows).map(|()| repeats)
+            rows.insert(self.turn.number, &new_rows)?;
+            Ok(repeats)
         })?;
         Ok(())
     }
@@ -230,9 +232,12 @@ impl Import<'_> {
             }
             item_log::append(db, stream, &self.changed_items)?;
             let position = item_log::end(db, stream)?.0;
-            let sql = "INSERT INTO imported_files VALUES (?, ?, ?)
-                       ON CONFLICT (stream, digest) DO UPDATE SET item_position = excluded.item_position";
-            files.iter().try_for_each(|file| db.execute(sql, &[&stream, &&file.digest()[..], &position]).map(drop))
+            let sql = "INSERT INTO imported_files VALUES (?, ?, ?) ON CONFLICT (stream, digest)
+                       DO UPDATE SET item_position = excluded.item_position";
+            for file in files {
+                db.execute(sql, &[&stream, &file.digest().as_slice(), &position])?;
+            }
+            Ok(())
         })?;
         self.has_hidden_rows = false;
         Ok(Imported { events: self.imported.events - self.imported.repeats, ..self.imported })

@@ -7,6 +7,7 @@ mod append;
 mod batch;
 mod changes;
 mod export;
+mod gathered;
 mod history;
 mod ids;
 mod import;

@@ -6,6 +6,8 @@
 //! its distance from the pack's lowest, little-endian, in as many bytes as the highest one needs:
 //! that is as small as a varint, and takes no branch to read.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use super::record::{EntityRef, Record};
@@ -17,7 +19,8 @@ const MAX_DETAIL_BYTES: usize = 1 << 20;
 const SECOND: i64 = 1000;
 
 /// An event's time, arrival, creation time, and the lengths of its target id and its details.
-type Numbers = [i64; 5];
+type Numbers = [i64; NUMBERS];
+const NUMBERS: usize = 5;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Head<'a> {
@@ -27,7 +30,15 @@ struct Head<'a> {
     has_whole_seconds: bool,
     events: u16,
     lowest: Numbers,
-    widths: [u8; 5],
+    /// In bytes.
+    widths: [u8; NUMBERS],
+}
+
+impl Head<'_> {
+    /// The bytes of one event's numbers.
+    fn stride(&self) -> usize {
+        self.widths.iter().map(|&width| usize::from(width)).sum()
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -93,26 +104,31 @@ impl<'a> Pack<'a> {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = Result<Run<'a>>> {
-        let stride: usize = self.head.widths.iter().map(|&width| usize::from(width)).sum();
+        let (stride, length) = (self.head.stride(), self.bytes.len());
+        let read = move |bytes: &'a [u8]| {
+            let (head, numbers) = postcard::take_from_bytes::<RunHead<'a>>(bytes)?;
+            let rest = numbers.get(usize::from(head.events) * stride..).ok_or(Error::Damaged)?;
+            Ok((Run { head, start: length - numbers.len() }, rest))
+        };
         let mut unread = &self.bytes[self.first_run..];
         std::iter::from_fn(move || {
-            let bytes = Some(std::mem::take(&mut unread)).filter(|bytes| !bytes.is_empty())?;
-            let read = postcard::take_from_bytes::<RunHead<'a>>(bytes).map_err(Error::from);
-            Some(read.and_then(|(head, rest)| {
-                unread = rest.get(usize::from(head.events) * stride..).ok_or(Error::Damaged)?;
-                Ok(Run { head, start: self.bytes.len() - rest.len() })
-            }))
+            if unread.is_empty() {
+                return None;
+            }
+            let outcome = read(unread);
+            // Damage ends the pack.
+            unread = outcome.as_ref().map_or(&[], |(_, rest)| rest);
+            Some(outcome.map(|(run, _)| run))
         })
     }
 
     /// The records of one of this pack's runs, newest first. Damage shows as `None`.
     #[inline]
     pub fn records(&self, run: Run<'a>) -> impl ExactSizeIterator<Item = Option<Record<'a>>> {
-        let Self { head: Head { has_whole_seconds, lowest, widths, .. }, bytes, .. } = *self;
-        let Run {
-            head: RunHead { name, target_kind, events, mut target_ids, mut details },
-            start: mut end,
-        } = run;
+        let Head { has_whole_seconds, lowest, widths, .. } = self.head;
+        let bytes = self.bytes;
+        let RunHead { name, target_kind, events, mut target_ids, mut details } = run.head;
+        let mut end = run.start;
         let time_unit = if has_whole_seconds { SECOND } else { 1 };
         (0..events).map(move |_| {
             let mut numbers = lowest;
@@ -189,11 +205,30 @@ fn numbers_of(record: &Record<'_>, has_whole_seconds: bool) -> Numbers {
     ]
 }
 
+/// A record to encode: its run in the upper half, and in the lower its place from the end of the
+/// input. Sorted, these put each run together, and mostly newest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member(u32);
+
+impl Member {
+    fn new(run: usize, from_end: usize) -> Self {
+        Self((run << 16 | from_end) as u32)
+    }
+
+    fn run(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    fn place_from_end(self) -> usize {
+        usize::from(self.0 as u16)
+    }
+}
+
 /// Encodes packs, reusing its buffers.
 #[derive(Default)]
 pub struct Encoder {
-    /// For each record, its run and then its place from the end of the input, in 16 bits each.
-    order: Vec<u32>,
+    members: Vec<Member>,
+    /// By place from the end of the input.
     numbers: Vec<Numbers>,
     target_ids: String,
     details: Vec<u8>,
@@ -222,71 +257,79 @@ impl Encoder {
     }
 
     fn encode_one(&mut self, entity: EntityRef<'_>, records: &[Record<'_>]) -> Vec<u8> {
-        let Self { order, numbers, target_ids, details, pack } = self;
-        let has_whole_seconds = records.iter().all(|record| record.time % SECOND == 0);
-        let (mut lowest, mut highest) = ([i64::MAX; 5], [i64::MIN; 5]);
-        let mut runs: Vec<(&str, &str)> = Vec::new();
-        order.clear();
-        numbers.clear();
-        for (from_end, record) in (0..).zip(records.iter().rev()) {
-            let is_own = |run: &(&str, &str)| {
-                is_same(run.0, record.name) && is_same(run.1, record.target_kind)
-            };
-            let run = runs.iter().position(is_own).unwrap_or_else(|| {
-                runs.push((record.name, record.target_kind));
-                runs.len() - 1
-            });
-            order.push((run as u32) << 16 | from_end);
-            let own = numbers_of(record, has_whole_seconds);
-            lowest = std::array::from_fn(|field| lowest[field].min(own[field]));
-            highest = std::array::from_fn(|field| highest[field].max(own[field]));
-            numbers.push(own);
-        }
-        order.sort_unstable();
-        let bits =
-            |field: usize| u64::BITS - highest[field].abs_diff(lowest[field]).leading_zeros();
-        let widths = std::array::from_fn(|field| bits(field).div_ceil(8) as u8);
-        let stride: usize = widths.iter().map(|&width| usize::from(width)).sum();
-
+        let head = self.survey(entity, records);
+        let Self { members, numbers, target_ids, details, pack } = self;
+        let record = |member: &Member| &records[records.len() - 1 - member.place_from_end()];
         pack.clear();
-        put(
-            &Head { entity, has_whole_seconds, events: records.len() as u16, lowest, widths },
-            pack,
-        );
-        let from_end = |member: &u32| usize::from(*member as u16);
-        let record = |member: &u32| &records[records.len() - 1 - from_end(member)];
-        for (members, (name, target_kind)) in
-            order.chunk_by_mut(|a, b| a >> 16 == b >> 16).zip(runs)
-        {
+        put(&head, pack);
+        members.sort_unstable();
+        for run in members.chunk_by_mut(|a, b| a.run() == b.run()) {
             // Records mostly come oldest first, and then there is nothing to sort.
-            members.sort_unstable_by_key(|member| std::cmp::Reverse(record(member).order()));
+            run.sort_unstable_by_key(|member| Reverse(record(member).order()));
             target_ids.clear();
             details.clear();
-            for record in members.iter().map(record) {
+            for record in run.iter().map(record) {
                 target_ids.push_str(record.target_id);
                 if !record.details.is_empty() {
                     details.extend_from_slice(record.details);
                 }
             }
+            let Record { name, target_kind, .. } = record(&run[0]);
             put(
-                &RunHead { name, target_kind, events: members.len() as u16, target_ids, details },
+                &RunHead { name, target_kind, events: run.len() as u16, target_ids, details },
                 pack,
             );
-
-            // Each number is written whole, and the next one overwrites its unused bytes.
-            let mut end = pack.len();
-            pack.resize(end + members.len() * stride + 8, 0);
-            for own in members.iter().map(|member| &numbers[from_end(member)]) {
-                for field in 0..own.len() {
-                    pack[end..end + 8]
-                        .copy_from_slice(&own[field].abs_diff(lowest[field]).to_le_bytes());
-                    end += usize::from(widths[field]);
-                }
-            }
-            pack.truncate(end);
+            put_numbers(&head, run.iter().map(|member| &numbers[member.place_from_end()]), pack);
         }
         pack.clone()
     }
+
+    /// Fills `members` and `numbers`, and returns the head that fits those.
+    fn survey<'a>(&mut self, entity: EntityRef<'a>, records: &[Record<'_>]) -> Head<'a> {
+        let has_whole_seconds = records.iter().all(|record| record.time % SECOND == 0);
+        let (mut lowest, mut highest) = ([i64::MAX; NUMBERS], [i64::MIN; NUMBERS]);
+        let mut runs: Vec<(&str, &str)> = Vec::new();
+        self.members.clear();
+        self.numbers.clear();
+        for (from_end, record) in records.iter().rev().enumerate() {
+            let is_own = |(name, target_kind): &(&str, &str)| {
+                is_same(name, record.name) && is_same(target_kind, record.target_kind)
+            };
+            let run = runs.iter().position(is_own).unwrap_or_else(|| {
+                runs.push((record.name, record.target_kind));
+                runs.len() - 1
+            });
+            self.members.push(Member::new(run, from_end));
+            let own = numbers_of(record, has_whole_seconds);
+            lowest = std::array::from_fn(|field| lowest[field].min(own[field]));
+            highest = std::array::from_fn(|field| highest[field].max(own[field]));
+            self.numbers.push(own);
+        }
+        let bits =
+            |field: usize| u64::BITS - highest[field].abs_diff(lowest[field]).leading_zeros();
+        let widths = std::array::from_fn(|field| bits(field).div_ceil(8) as u8);
+        Head { entity, has_whole_seconds, events: records.len() as u16, lowest, widths }
+    }
+}
+
+/// Each number is written whole, and the next one overwrites its unused bytes.
+#[inline]
+fn put_numbers<'a>(
+    head: &Head<'_>,
+    events: impl ExactSizeIterator<Item = &'a Numbers>,
+    pack: &mut Vec<u8>,
+) {
+    let Head { lowest, widths, .. } = *head;
+    let mut end = pack.len();
+    pack.resize(end + events.len() * head.stride() + size_of::<u64>(), 0);
+    for numbers in events {
+        for field in 0..NUMBERS {
+            let bytes = numbers[field].abs_diff(lowest[field]).to_le_bytes();
+            pack[end..end + bytes.len()].copy_from_slice(&bytes);
+            end += usize::from(widths[field]);
+        }
+    }
+    pack.truncate(end);
 }
 
 /// Encodes decoded groups again.

@@ -53,7 +53,7 @@ impl EventFilter {
             && allows(&self.target_id, record.target_id)
     }
 
-    /// Sorts the events to list first.
+    /// Lowest for the event to list first. `!` reverses the order of integers.
     fn sort_key(&self, record: &Record<'_>) -> (i64, u64) {
         match self.order {
             Order::OldestFirst => (record.time, record.arrival),

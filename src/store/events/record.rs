@@ -46,6 +46,12 @@ impl<'a> EntityRef<'a> {
     }
 }
 
+/// The type and the id of an event's target, which are empty if it has none.
+#[inline]
+pub(super) fn target_of<'a>(event: &'a Event<'_>) -> (&'a str, &'a str) {
+    event.target.as_ref().map_or(("", ""), |target| (&target.kind, &target.id))
+}
+
 /// An event without its entity, borrowed from a pack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
@@ -87,6 +93,19 @@ impl Details<'_> {
 }
 
 impl<'a> Record<'a> {
+    /// The record of a valid event. `details` is an empty buffer for it to borrow.
+    pub(super) fn of(
+        event: &'a Event<'_>,
+        arrival: u64,
+        created: Millis,
+        details: &'a mut Vec<u8>,
+    ) -> Self {
+        Details::encode(event, details);
+        let (target_kind, target_id) = target_of(event);
+        let time = event.time.millis;
+        Self { name: &event.name, target_kind, target_id, time, arrival, created, details }
+    }
+
     /// The order of events: by time, and then by arrival.
     #[inline]
     pub fn order(&self) -> (Millis, u64) {

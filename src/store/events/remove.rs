@@ -18,22 +18,19 @@ use crate::store::{Result, Store, StreamId};
 const BYTES_PER_WRITE: usize = 1 << 20;
 const ROWS_PER_WRITE: i64 = 4096;
 
-/// Says whether a record is to be removed.
-trait Doomed: FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool> {}
-impl<F: FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool>> Doomed for F {}
-
 impl Store {
     /// Removes the doomed records under these keys, in short transactions, and counts them.
     fn remove(
         &self,
         stream: StreamId,
         keys: RangeInclusive<Key>,
-        mut doomed: impl Doomed,
+        mut doomed: impl FnMut(EntityRef<'_>, &Record<'_>) -> Result<bool>,
     ) -> Result<usize> {
         let (mut next, mut removed) = (Some(*keys.start()), 0);
         while let Some(start) = next.take() {
             self.database.write(|db| {
                 let rows = Rows::new(db, stream);
+                // A transaction takes whole keys, until it has had enough rows or enough bytes.
                 let stop = rows.skip(RowId::first_of(start), ROWS_PER_WRITE)?;
                 let end = stop.map_or(*keys.end(), |row| row.key().min(*keys.end()));
                 next = (end < *keys.end()).then(|| Key(end.0 + 1));
@@ -62,10 +59,9 @@ impl Store {
     ) -> Result<bool> {
         let mut removed = 0;
         for keys in self.database.read(|db| ids::places(Rows::new(db, stream), id))? {
-            removed +=
-                self.remove(stream, keys, |entity: EntityRef<'_>, record: &Record<'_>| {
-                    Ok(allowed(record.name) && has_id(entity, record, id)?)
-                })?;
+            removed += self.remove(stream, keys, |entity, record| {
+                Ok(allowed(record.name) && has_id(entity, record, id)?)
+            })?;
         }
         Ok(removed > 0)
     }
@@ -91,7 +87,7 @@ impl Store {
         let _lock = self.exclude_imports(stream)?;
         let users: HashSet<&str> = users.iter().map(UserId::as_str).collect();
         let is_erased = |kind: &str, id: &str| kind == USER && users.contains(id);
-        self.remove(stream, Key::FIRST..=Key::LAST, |entity: EntityRef<'_>, record: &Record<'_>| {
+        self.remove(stream, Key::FIRST..=Key::LAST, |entity, record| {
             if entity.kind == PREDICTION
                 && let Some(user) = record.properties()?.and_then(queried_user)
                 && is_erased(USER, &user)

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use indexmap::IndexSet;
 use parking_lot::Mutex;
+use rayon::prelude::*;
 
-use super::batch::{Batch, Partition, Shape};
-use super::pack::is_same;
+use super::batch::{Batch, PARTITIONS, Partition, Shape};
+use super::gathered::Gathered;
 use super::packed::{Packed, Stamp};
-use super::record::{EntityRef, Record};
-use crate::base::time::Millis;
 use crate::store::{Error, Home, Result};
 
 /// Batches past this much memory wait in a file.
@@ -20,8 +20,9 @@ const STAGED_BYTES: usize = 1 << 30;
 
 /// The batches of an [`Import`](super::Import). Any thread may add one.
 pub struct Staging<'a> {
-    /// With the memory that they take.
-    batches: Mutex<(Vec<Batch>, usize)>,
+    batches: Mutex<Vec<Batch>>,
+    /// The memory that the batches take, and that they may take.
+    bytes: AtomicUsize,
     memory: usize,
     overflow: Overflow<'a>,
 }
@@ -49,6 +50,7 @@ impl<'a> Staging<'a> {
     pub fn new(home: &'a Home) -> Self {
         Self {
             batches: Mutex::default(),
+            bytes: AtomicUsize::new(0),
             memory: STAGED_BYTES,
             overflow: Overflow { home, file: Mutex::default() },
         }
@@ -61,17 +63,16 @@ impl<'a> Staging<'a> {
 
     /// Adds a batch.
     pub fn add(&self, mut batch: Batch) -> Result<()> {
-        if self.batches.lock().1 + batch.bytes() > self.memory {
+        if self.bytes.load(Relaxed) + batch.bytes() > self.memory {
             self.overflow.with(|file| batch.spill(file))?;
         }
-        let (batches, bytes) = &mut *self.batches.lock();
-        *bytes += batch.bytes();
-        batches.push(batch);
+        self.bytes.fetch_add(batch.bytes(), Relaxed);
+        self.batches.lock().push(batch);
         Ok(())
     }
 
     pub(super) fn finish(self) -> Staged<'a> {
-        let (mut batches, _) = self.batches.into_inner();
+        let mut batches = self.batches.into_inner();
         batches.sort_unstable_by_key(|batch| batch.first_position);
         let mut shapes = IndexSet::new();
         let mut number = |shape| shapes.insert_full(shape).0 as u32;
@@ -88,17 +89,6 @@ pub struct Staged<'a> {
     batches: Vec<(Vec<u32>, Batch)>,
     shapes: Vec<Shape>,
     overflow: Overflow<'a>,
-}
-
-/// An event of the partition being packed, whose text has been copied to one place.
-#[derive(Clone, Copy)]
-struct Gathered {
-    time: Millis,
-    position: u64,
-    text_start: usize,
-    shape: u32,
-    entity_length: u16,
-    target_length: u16,
 }
 
 impl Staged<'_> {
@@ -124,81 +114,22 @@ impl Staged<'_> {
         }))
     }
 
-    /// Packs one partition, in the order of the keys.
-    pub fn pack(
-        &self,
-        partition: usize,
-        Stamp { first_arrival, created }: Stamp,
-    ) -> Result<Packed> {
-        let parts = self
-            .batches
-            .iter()
-            .map(|(_, batch)| self.partition(batch, partition))
-            .collect::<Result<Vec<_>>>()?;
-        let count = parts.iter().map(|part| part.events.len()).sum();
-        let mut text = String::with_capacity(parts.iter().map(|part| part.text.len()).sum());
-        let (mut events, mut order) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        // Empty if no event has any.
-        let mut details: Vec<&[u8]> = Vec::new();
-        for ((shapes, batch), part) in self.batches.iter().zip(&parts) {
-            let (mut text_start, mut details_start) = (0, 0);
-            for entry in &part.events {
-                if entry.details_end > details_start {
-                    details.resize(events.len(), &[]);
-                    details.push(&part.details[details_start as usize..entry.details_end as usize]);
-                }
-                order.push((entry.key, events.len() as u32));
-                events.push(Gathered {
-                    time: entry.time,
-                    position: batch.first_position + u64::from(entry.position),
-                    text_start: text.len() + text_start as usize,
-                    shape: shapes[entry.shape as usize],
-                    entity_length: (entry.entity_end - text_start) as u16,
-                    target_length: (entry.target_end - entry.entity_end) as u16,
-                });
-                (text_start, details_start) = (entry.target_end, entry.details_end);
-            }
-            text.push_str(&part.text);
-        }
-        radsort::sort_by_key(&mut order, |&(key, _)| key);
+    /// The partitions in the order of their keys. As many are packed at once as there are cores.
+    pub fn pack_all(&self, stamp: Stamp) -> impl Iterator<Item = Result<Packed>> {
+        let width = rayon::current_num_threads();
+        (0..PARTITIONS).step_by(width).flat_map(move |first| {
+            let partitions = (first..PARTITIONS.min(first + width)).into_par_iter();
+            partitions.map(|partition| self.pack(partition, stamp)).collect::<Vec<_>>()
+        })
+    }
 
-        let (mut packed, mut records) = (Packed::default(), Vec::new());
-        let (mut members, mut others) = (Vec::new(), Vec::new());
-        for same_key in order.chunk_by(|a, b| a.0 == b.0) {
-            // Fetched in a loop of their own, in which the cache misses overlap.
-            members.extend(
-                same_key.iter().map(|&(_, place)| (place as usize, events[place as usize])),
-            );
-            // A second round is only needed for a second entity with this key.
-            while !members.is_empty() {
-                let mut first = None;
-                for member @ (place, event) in members.drain(..) {
-                    let [kind, name, target_kind] = &self.shapes[event.shape as usize];
-                    let (id, rest) = text[event.text_start..].split_at(event.entity_length.into());
-                    let first: EntityRef<'_> = *first.get_or_insert(EntityRef { kind, id });
-                    if !(is_same(first.id, id) && is_same(first.kind, kind)) {
-                        others.push(member);
-                        continue;
-                    }
-                    let (target_id, details) = (
-                        &rest[..event.target_length.into()],
-                        details.get(place).copied().unwrap_or_default(),
-                    );
-                    records.push(Record {
-                        name,
-                        target_kind,
-                        target_id,
-                        time: event.time,
-                        arrival: first_arrival + event.position,
-                        created,
-                        details,
-                    });
-                }
-                first.map_or(Ok(()), |entity| packed.add(entity, &mut records))?;
-                records.clear();
-                std::mem::swap(&mut members, &mut others);
-            }
+    fn pack(&self, partition: usize, stamp: Stamp) -> Result<Packed> {
+        let parts = self.batches.iter().map(|(_, batch)| self.partition(batch, partition));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let mut gathered = Gathered::with_room_for(&parts);
+        for ((shapes, batch), part) in self.batches.iter().zip(&parts) {
+            gathered.add(part, batch.first_position, shapes);
         }
-        Ok(packed)
+        gathered.pack(&self.shapes, stamp)
     }
 }

@@ -13,6 +13,7 @@ use crate::store::{Error, Result, TrainingId};
 
 pub const STORE_FILE: &str = "store.db";
 pub const MODELS: &str = "models";
+const SCHEMA: &str = include_str!("schema.sql");
 const FORMAT_VERSION: u32 = 1;
 /// "urec", in the header of the SQLite file.
 const APPLICATION_ID: u32 = 0x7572_6563;
@@ -34,11 +35,11 @@ fn wait_for_lock(attempts: i32) -> bool {
 
 /// Makes a store of an empty file that no one else uses yet. Nothing is journalled or synced.
 pub fn initialise(path: &Path) -> Result<Connection> {
-    let (connection, schema) = (connect(path)?, include_str!("schema.sql"));
+    let connection = connect(path)?;
     connection.execute_batch(&format!(
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
          PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
-         {schema}"
+         {SCHEMA}"
     ))?;
     Ok(connection)
 }

@@ -29,7 +29,7 @@ pub struct Sqlite {
     path: PathBuf,
     readers: Mutex<Vec<rusqlite::Connection>>,
     durable: Mutex<Writer>,
-    /// Opened on first use.
+    /// This and the next two are opened on first use.
     bulk: Mutex<Option<Writer>>,
     live: Mutex<Option<Writer>>,
     log: OnceLock<File>,
@@ -45,8 +45,15 @@ impl Sqlite {
         file::check_format(writer.connection(), &path)?;
         // The store of a backup has no log, and may have been copied here as it is.
         use_log(writer.connection())?;
-        let (readers, bulk, live, log) = Default::default();
-        Ok(Self { home: home.clone(), path, readers, durable: writer.into(), bulk, live, log })
+        Ok(Self {
+            home: home.clone(),
+            path,
+            readers: Mutex::default(),
+            durable: Mutex::new(writer),
+            bulk: Mutex::default(),
+            live: Mutex::default(),
+            log: OnceLock::new(),
+        })
     }
 
     fn with_reader(&self, work: impl FnOnce(&rusqlite::Connection) -> Result<()>) -> Result<()> {
