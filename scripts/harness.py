@@ -54,10 +54,11 @@ class Urec(ExitStack):
         return output
 
     def start(self, command: str) -> Server:
-        """Starts `eventserver` or `deploy` on a free port, and waits until it listens."""
-        process = self.spawn(command, "--port", "0")
+        """Starts a server on a free port, and waits for it. Of `serve`, gives the query server."""
+        more = ["--event-port", "0"] if command == "serve" else []
+        process = self.spawn(command, "--port", "0", *more)
         for line in process.stdout or ():
-            if " at http://" in line:
+            if ("is ready at" if command == "eventserver" else "is live at") in line:
                 return Server(process, line.split()[-1])
         raise subprocess.CalledProcessError(process.wait(), process.args)
 

@@ -1,7 +1,7 @@
 //! The options that every command takes, and what they open.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ const SHARDS: &str = "UREC_ELASTICSEARCH_SHARDS";
 const REPLICAS: &str = "UREC_ELASTICSEARCH_REPLICAS";
 const LOG_FORMAT: &str = "UREC_LOG_FORMAT";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Context {
     /// The data folder [default: the platform's per-user data folder]
@@ -92,6 +92,16 @@ fn given_count(
 }
 
 impl Context {
+    /// The options for a home and an engine.json in this folder, with no outside service.
+    pub fn confined_to(&self, folder: &Path) -> Self {
+        Self {
+            home: Some(folder.into()),
+            variant: folder.join("engine.json"),
+            log_format: self.log_format,
+            ..Self::default()
+        }
+    }
+
     pub fn log_level(&self) -> Level {
         if self.verbose { Level::DEBUG } else { Level::INFO }
     }
@@ -151,7 +161,7 @@ impl Context {
             (SHARDS, &self.elasticsearch_shards),
             (REPLICAS, &self.elasticsearch_replicas),
         ] {
-            command.envs(value.iter().map(|value| (name, value)));
+            command.env(name, value.as_deref().unwrap_or_default());
         }
         Ok(command)
     }

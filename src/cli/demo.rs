@@ -1,11 +1,17 @@
 //! `demo`: the whole pipeline on the sample shop, in a home that is thrown away afterwards.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result};
 use clap::Args;
 
+use super::Context;
 use super::output::say;
 use super::serve::{self, QueryAddress};
-use crate::server::Servers;
+use crate::base::progress::Progress;
+use crate::engine::{Deployment, Followers, Schedule, Trainer, TrainingRequests};
+use crate::eval::evaluate;
+use crate::server::{QueryService, Servers};
 use crate::{Query, Recommender};
 
 const FILES: [(&str, &str); 3] = [
@@ -32,7 +38,7 @@ const SHOWN: [(&str, &str); 4] = [
 
 #[derive(Args)]
 pub struct Demo {
-    /// Then answer queries over HTTP, until Ctrl-C
+    /// Then serve the console and answer queries, until Ctrl-C
     #[arg(long)]
     serve: bool,
     #[command(flatten)]
@@ -40,7 +46,7 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, context: &Context) -> Result<()> {
         let home = tempfile::tempdir().context("cannot create a temporary folder")?;
         let [engine, items, events] = FILES.map(|(name, text)| {
             let path = home.path().join(name);
@@ -57,21 +63,37 @@ impl Demo {
             show(&shop, query)?;
         }
         if !self.serve {
-            say!(
-                "\nTo serve these, run `urec demo --serve` (in a clone: `cargo run --release -- demo --serve`), and then:"
-            )?;
-            return say!("{}", curl(format_args!("{}:{}", self.address.ip, self.address.port)));
+            return say!(
+                "\nTo explore this in a browser, or query it over HTTP, run `urec demo --serve`."
+            );
         }
-        let mut servers = Servers::default();
-        let service = serve::query_service(&servers, &shop.into_deployment())?;
-        let address = servers.add_queries(&self.address.ip, self.address.port, service)?;
-        say!("\nFrom another terminal:\n{}\n", curl(address))?;
-        serve::run(servers, &[format!("Serving the sample at http://{address} until Ctrl-C")])
+        serve_console(&context.confined_to(home.path()), &shop.into_deployment(), &self.address)
     }
 }
 
-fn curl(address: impl std::fmt::Display) -> String {
-    format!("  curl http://{address}/queries.json -d '{}'", SHOWN[0].1)
+/// Serves as `urec serve` does, but with no event server, and with an evaluation to look at.
+fn serve_console(context: &Context, deployment: &Arc<Deployment>, at: &QueryAddress) -> Result<()> {
+    let store = &deployment.backend().store;
+    let report = evaluate(store, &context.settings()?, &Default::default(), &Progress::hidden())?;
+    report.keep(store, deployment.engine(), &context.engine_file())?;
+
+    let (_followers, mut servers) = (Followers::start(deployment), Servers::default());
+    let requests = TrainingRequests::default();
+    let service = QueryService {
+        trainer: Some(requests.clone()),
+        ..serve::query_service(&servers, deployment)?
+    };
+    let schedule = Schedule::new(deployment.clone(), None)?;
+    let _trainer = Trainer::start(serve::training_command(context)?, requests, schedule);
+    let address = servers.add_queries(&at.ip, at.port, service)?;
+    let invitation = format!(
+        "\nServing the sample until Ctrl-C. From another terminal:\n  \
+         curl http://{address}/queries.json -d '{}'\n\n\
+         Or open the console:\n  http://{address}/console#key={}",
+        SHOWN[0].1,
+        store.admin_key()?
+    );
+    Ok(servers.run(|| drop(say!("{invitation}")))?)
 }
 
 fn show(shop: &Recommender, query: &str) -> Result<()> {

@@ -15,16 +15,16 @@ use crate::eval::{Options, evaluate};
 #[derive(Args)]
 pub struct Eval {
     /// The length of each list
-    #[arg(long, short, default_value_t = 10, value_parser = up_to(1000))]
+    #[arg(long, short, default_value_t = Options::default().k, value_parser = up_to(1000))]
     k: usize,
     /// Also measure this engine.json, on the same held-out events
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
     /// The most users to test in each fold
-    #[arg(long, default_value_t = 10_000, value_parser = up_to(1_000_000))]
+    #[arg(long, default_value_t = Options::default().users, value_parser = up_to(1_000_000))]
     users: usize,
     /// Test on this many hold-outs, each with its own training, for tighter intervals
-    #[arg(long, default_value_t = 1, value_parser = up_to(10))]
+    #[arg(long, default_value_t = Options::default().folds, value_parser = up_to(10))]
     folds: usize,
     /// Hide all events on a tenth of the items, and test how well those are ranked by their properties
     #[arg(long)]
@@ -50,8 +50,11 @@ impl Eval {
             cold_items: self.cold_items,
             rival: rival.transpose()?,
         };
-        let report =
-            evaluate(&context.store()?, &context.settings()?, &options, &Progress::on_terminal())?;
+        let (store, settings) = (context.store()?, context.settings()?);
+        let report = evaluate(&store, &settings, &options, &Progress::on_terminal())?;
+        if let Err(error) = report.keep(&store, &(&settings).into(), &context.engine_file()) {
+            tracing::warn!("The console will not show this evaluation: {error}");
+        }
         if self.json {
             say!("{}", serde_json::to_string_pretty(&report)?)
         } else {

@@ -90,7 +90,7 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Demo(command) => command.run(),
+            Self::Demo(command) => command.run(context),
             Self::App(command) => command.run(context),
             Self::Accesskey(command) => command.run(context),
             Self::Import(command) => command.run(context),

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use super::Context;
 use super::output::{pio, say};
@@ -10,7 +9,7 @@ use super::spark::SparkOptions;
 use crate::base::progress::Progress;
 use crate::base::text::{counted, grouped, quoted, quoted_list};
 use crate::base::time::Time;
-use crate::engine::{self, StopAfter, TrainOptions, block_on};
+use crate::engine::{self, StopAfter, TrainOptions, TrainingRecord, block_on};
 use crate::store::{EngineId, Training, TrainingState};
 
 /// PredictionIO's flags are accepted, and have nothing to act on.
@@ -85,7 +84,8 @@ impl Models {
         store.app(&engine.app)?;
         let trainings = store.trainings(&engine)?;
         if self.json {
-            return say!("{:#}", json!(trainings.iter().map(as_json).collect::<Vec<_>>()));
+            let records = Vec::from_iter(trainings.into_iter().map(TrainingRecord::from));
+            return say!("{}", serde_json::to_string_pretty(&records)?);
         }
         if trainings.is_empty() {
             return say!("The engine has not been trained yet; run `urec train`.");
@@ -117,19 +117,6 @@ impl Models {
         }
         Ok(())
     }
-}
-
-fn as_json(training: &Training) -> serde_json::Value {
-    json!({
-        "id": training.id,
-        "state": training.state.name(),
-        "label": training.label,
-        "started": Time::utc(training.started),
-        "finished": training.finished.map(Time::utc),
-        "elasticsearchIndex": training.remote_index.as_ref().map(|index| &index.name),
-        "summary": training.summary,
-        "error": training.error,
-    })
 }
 
 #[derive(Args)]

@@ -37,11 +37,12 @@ pub fn print_line(line: fmt::Arguments<'_>) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
     /// A level and a message
     // A variable that is set to nothing counts as unset.
     #[value(alias = "")]
+    #[default]
     Text,
     /// An object a line; servers also log each request, with an id
     Json,

@@ -1,6 +1,6 @@
 //! The commands that run servers: `eventserver`, `deploy`, `undeploy` and `serve`.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,11 +66,23 @@ pub fn query_service(servers: &Servers, deployment: &Arc<Deployment>) -> Result<
 }
 
 impl QueryAddress {
-    /// Adds the query server, and returns the line that announces it.
-    fn add_to(&self, servers: &mut Servers, service: QueryService) -> Result<String> {
+    /// Adds the query server, and returns the lines that announce it.
+    fn add_to(&self, servers: &mut Servers, service: QueryService) -> Result<[String; 2]> {
         let address = servers.add_queries(&self.ip, self.port, service)?;
-        Ok(format!("Engine is deployed and running. Engine API is live at http://{address}"))
+        Ok([
+            format!("Engine is deployed and running. Engine API is live at http://{address}"),
+            format!(
+                "The console is on http://{address}/console (`urec accesskey admin` prints its key)"
+            ),
+        ])
     }
+}
+
+/// What a server runs to train.
+pub fn training_command(context: &Context) -> Result<Command> {
+    let mut command = context.own_command()?;
+    command.args(["train", "--batch", "serve"]).stdin(Stdio::null());
+    Ok(command)
 }
 
 /// A closed standard output is no reason for a server to stop.
@@ -167,8 +179,8 @@ impl Deploy {
             .open(&deployment, || CommitQueue::start(&deployment.backend().store).map(Arc::new))?;
         let commits = feedback.as_ref().map(|feedback| feedback.commits.clone());
         let service = QueryService { feedback, ..query_service(&servers, &deployment)? };
-        let announcement = self.address.add_to(&mut servers, service)?;
-        run(servers, &[announcement]).map(|()| commits.iter().for_each(|commits| commits.finish()))
+        let announcements = self.address.add_to(&mut servers, service)?;
+        run(servers, &announcements).map(|()| commits.iter().for_each(|commits| commits.finish()))
     }
 }
 
@@ -205,9 +217,8 @@ impl Serve {
         let store = backend.store.clone();
         store.app(&engine.app)?;
         let launched = now();
-        let deployment = Arc::new(
-            Deployment::new(backend, engine.clone(), None).with_file(context.engine_file())?,
-        );
+        let deployment =
+            Arc::new(Deployment::new(backend, engine, None).with_file(context.engine_file())?);
         // Events are taken even while there is no model to serve, and the followers keep trying.
         let needs_training = deployment.follow_manifest().is_err_and(|error| {
             matches!(
@@ -226,7 +237,7 @@ impl Serve {
             trainer: Some(requests.clone()),
             ..query_service(&servers, &deployment)?
         };
-        let queries = self.address.add_to(&mut servers, service)?;
+        let [queries, console] = self.address.add_to(&mut servers, service)?;
         let events = self.events.add_to(
             &mut servers,
             (&self.address.ip, self.event_port),
@@ -234,14 +245,13 @@ impl Serve {
             commits.clone(),
         )?;
 
-        let mut command = context.own_command()?;
-        command.args(["train", "--batch", "serve"]).stdin(Stdio::null());
+        let mut command = training_command(context)?;
         self.spark.pass_to(&mut command);
-        let mut schedule = Schedule::new(store, engine, self.train_every)?;
+        let mut schedule = Schedule::new(deployment, self.train_every)?;
         if needs_training {
             schedule.require_training_since(launched);
         }
         let _trainer = Trainer::start(command, requests, schedule);
-        run(servers, &[events, queries]).map(|()| commits.finish())
+        run(servers, &[events, queries, console]).map(|()| commits.finish())
     }
 }

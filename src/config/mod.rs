@@ -304,6 +304,13 @@ impl Settings {
         self.rank_place(self.rankings.len())
     }
 
+    /// An item's value under each ranking that gives it one.
+    pub fn named_ranks(&self, ranks: &[Option<f64>]) -> impl Iterator<Item = (&str, f64)> {
+        let values = ranks.iter().skip(self.rank_place(0));
+        let named = self.rankings.iter().zip(values);
+        named.filter_map(|(ranking, value)| Some((ranking.name.as_str(), (*value)?)))
+    }
+
     /// The date properties that engine.json names.
     pub fn date_properties(&self) -> impl Iterator<Item = &str> {
         [&self.available_date, &self.expire_date, &self.date_name]

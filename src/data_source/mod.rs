@@ -1,15 +1,19 @@
 //! The DataSource stage: from the store to training data.
 
 mod counts;
+mod directory;
 mod log;
 mod selection;
+mod volume;
 
 use std::collections::BTreeMap;
 
 pub use counts::{TermRules, Trials, count_terms, count_trials};
+pub use directory::{ItemDirectory, Match, find_users, title_in};
 pub use log::{Interaction, Log};
 use rayon::prelude::*;
 pub use selection::Selection;
+pub use volume::Volume;
 
 use self::selection::ThreadState;
 use crate::base::json::Invalid;

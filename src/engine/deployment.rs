@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::answer::Counts;
 use super::blocking::{Ban, Screen};
+use super::inspect::Surveys;
 use super::{Backend, Error, Predictor, block_on, publish};
 use crate::config::{self, BlockedWords, Settings};
 use crate::model::Companion;
@@ -37,6 +38,7 @@ pub struct Deployment {
     /// The last good reading of that entry's file. No model is swapped in while it changes.
     ban: Mutex<Option<Arc<Ban>>>,
     pub(super) counts: Counts,
+    pub(super) surveys: Surveys,
 }
 
 /// A loaded model.
@@ -58,9 +60,18 @@ impl Served {
 impl Deployment {
     /// A deployment with no model loaded yet. `pinned` is the id of one to hold on to.
     pub fn new(backend: Backend, engine: EngineId, pinned: Option<String>) -> Self {
-        let (current, file, scenarios, blocked_words, ban, counts) = Default::default();
-        let pinned = Mutex::new(pinned);
-        Self { backend, engine, pinned, current, file, scenarios, blocked_words, ban, counts }
+        Self {
+            backend,
+            engine,
+            pinned: Mutex::new(pinned),
+            current: ArcSwapOption::empty(),
+            file: None,
+            scenarios: ArcSwap::default(),
+            blocked_words: ArcSwapOption::empty(),
+            ban: Mutex::default(),
+            counts: Counts::default(),
+            surveys: Surveys::default(),
+        }
     }
 
     /// The same deployment, with its model loaded.
@@ -96,6 +107,11 @@ impl Deployment {
         Ok(self.scenarios.load().apply(query)?)
     }
 
+    /// The scenarios that a query can name.
+    pub fn scenario_names(&self) -> Vec<String> {
+        self.scenarios.load().names().map(String::from).collect()
+    }
+
     /// Takes the scenarios and `blockedWords` from this engine.json, now and at each
     /// [`Self::follow_file`]. Call it before a model is loaded.
     pub fn with_file(self, path: PathBuf) -> Result<Self, Error> {
@@ -127,9 +143,10 @@ impl Deployment {
         Ok(())
     }
 
-    /// Follows the manifest from now on.
-    pub fn unpin(&self) {
+    /// Loads the model that the manifest names, and follows it from now on. This blocks.
+    pub fn reload(&self) -> Result<(), Error> {
         self.pinned.lock().take();
+        self.follow_manifest().map(drop)
     }
 
     /// Swaps in the model that should serve, if it is another one, and returns whether it was.

@@ -7,10 +7,13 @@ mod compose;
 mod deployment;
 mod explain;
 mod follow;
+mod inspect;
 mod predict;
 mod publish;
 mod recount;
+mod rehearse;
 mod schedule;
+mod status;
 mod summary;
 mod train;
 mod trending;
@@ -23,6 +26,7 @@ pub use follow::Followers;
 pub use predict::{Bandits, Predictor};
 pub use publish::{clean_up, restore, rollback};
 pub use schedule::{Schedule, Trainer, TrainingRequests};
+pub use status::TrainingRecord;
 pub use summary::Summary;
 pub use train::{StopAfter, TrainOptions, train};
 pub use trending::{TRENDING_TERMS, TermOrder, Trending, TrendingTerm};
@@ -40,6 +44,13 @@ pub struct Backend {
     pub store: Arc<Store>,
     /// `None` means the embedded index.
     pub cluster: Option<Cluster>,
+}
+
+impl Backend {
+    /// The name of the index that it uses.
+    pub fn index_kind(&self) -> &'static str {
+        if self.cluster.is_some() { "Elasticsearch" } else { "embedded" }
+    }
 }
 
 /// Why a training or a query failed.

@@ -1,25 +1,47 @@
 //! Training on a schedule and on request, beside a running server.
 
+use std::fmt::Display;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+use super::Deployment;
 use crate::base::time::{Millis, now};
-use crate::store::{self, EngineId, Lock, Store};
+use crate::store::{self, Lock};
 
 const TICK: Duration = Duration::from_millis(100);
 
 /// Asks for trainings. Requests that come during one lead to one more.
 #[derive(Clone, Default)]
-pub struct TrainingRequests(Arc<AtomicBool>);
+pub struct TrainingRequests(Arc<Mutex<Demand>>);
+
+#[derive(Default)]
+struct Demand {
+    is_requested: bool,
+    is_running: bool,
+}
 
 impl TrainingRequests {
     /// Asks for a training that starts no earlier than now.
     pub fn request(&self) {
-        self.0.store(true, SeqCst);
+        self.0.lock().is_requested = true;
+    }
+
+    /// Whether a training runs or is about to.
+    pub fn is_busy(&self) -> bool {
+        let demand = self.0.lock();
+        demand.is_requested || demand.is_running
+    }
+
+    /// Called while none runs. Returns whether one should start, which it then counts as running.
+    fn take(&self, is_due: bool) -> bool {
+        let mut demand = self.0.lock();
+        demand.is_running = std::mem::take(&mut demand.is_requested) || is_due;
+        demand.is_running
     }
 }
 
@@ -50,8 +72,7 @@ impl Drop for Trainer {
 /// When to train unasked. It goes by the trainings in the store, so any number of servers with the
 /// same schedule train once between them.
 pub struct Schedule {
-    store: Arc<Store>,
-    engine: EngineId,
+    deployment: Arc<Deployment>,
     every: Option<Millis>,
     last_start: Millis,
     /// A training is due now, unless one has started since then.
@@ -61,14 +82,11 @@ pub struct Schedule {
 impl Schedule {
     /// The first period counts from the serving model's training, so that restarting a server
     /// postpones nothing.
-    pub fn new(
-        store: Arc<Store>,
-        engine: EngineId,
-        every: Option<Duration>,
-    ) -> store::Result<Self> {
-        let last_start = store.serving(&engine)?.map_or_else(now, |training| training.started);
+    pub fn new(deployment: Arc<Deployment>, every: Option<Duration>) -> store::Result<Self> {
+        let serving = deployment.backend().store.serving(deployment.engine())?;
+        let last_start = serving.map_or_else(now, |training| training.started);
         let every = every.map(|every| every.as_millis() as Millis);
-        Ok(Self { store, engine, every, last_start, required_since: None })
+        Ok(Self { deployment, every, last_start, required_since: None })
     }
 
     /// Makes a training due at once, unless one has started since this time.
@@ -80,12 +98,38 @@ impl Schedule {
     fn claim(&mut self) -> store::Result<Option<Lock>> {
         let period_start = self.every.map(|every| now() - every).filter(|&t| t >= self.last_start);
         let Some(since) = self.required_since.or(period_start) else { return Ok(None) };
-        let lock = self.store.lock_schedule(&self.engine)?;
-        let trainings = self.store.trainings(&self.engine)?;
+        let (store, engine) = (&self.deployment.backend().store, self.deployment.engine());
+        let lock = store.lock_schedule(engine)?;
+        let trainings = store.trainings(engine)?;
         let recent = trainings.first().map(|latest| latest.started).filter(|&t| t > since);
         (self.last_start, self.required_since) = (recent.unwrap_or_else(now), None);
         Ok(lock.filter(|_| recent.is_none()))
     }
+
+    /// A training that fails early, as on a broken engine.json, leaves no record. This makes one,
+    /// so that the console and the metrics show every failure.
+    fn report_failure(&self, started: Millis, outcome: impl Display) {
+        tracing::warn!("The training failed ({outcome}); the serving model is unchanged");
+        let (store, engine) = (&self.deployment.backend().store, self.deployment.engine());
+        let cause = match self.deployment.follow_file() {
+            Err(error) => error.to_string(),
+            Ok(()) => format!("it failed at once ({outcome}); the server's log says why"),
+        };
+        let recorded = store.trainings(engine).and_then(|trainings| match trainings.first() {
+            Some(latest) if latest.started >= started => Ok(()),
+            _ => store.add_failed_training(engine, started, &cause),
+        });
+        if let Err(error) = recorded {
+            tracing::warn!("The failure could not be recorded: {error}");
+        }
+    }
+}
+
+/// A training under way.
+struct Running {
+    process: Child,
+    started: Millis,
+    _turn: Option<Lock>,
 }
 
 fn run(
@@ -94,30 +138,29 @@ fn run(
     mut schedule: Schedule,
     stopped: &Receiver<()>,
 ) {
-    let mut training: Option<(Child, Option<Lock>)> = None;
+    let mut training: Option<Running> = None;
     while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-        if let Some((child, _)) = &mut training {
-            match child.try_wait() {
+        if let Some(Running { process, started, .. }) = &mut training {
+            match process.try_wait() {
                 Ok(None) => continue,
                 Ok(Some(status)) if status.success() => {}
-                Ok(Some(status)) => {
-                    tracing::warn!("The training failed ({status}); the serving model is unchanged")
-                }
+                Ok(Some(status)) => schedule.report_failure(*started, status),
                 Err(error) => tracing::warn!("Lost track of the training: {error}"),
             }
             training = None;
         }
         // While the store is down the training stays due, and the followers log the cause.
         let turn = schedule.claim().unwrap_or(None);
-        if requests.0.swap(false, SeqCst) || turn.is_some() {
+        if requests.take(turn.is_some()) {
             tracing::info!("Training");
-            let child = command
-                .spawn()
-                .inspect_err(|error| tracing::warn!("Cannot start a training: {error}"));
-            training = child.ok().map(|child| (child, turn));
+            let started = now();
+            match command.spawn() {
+                Ok(process) => training = Some(Running { process, started, _turn: turn }),
+                Err(error) => schedule.report_failure(started, format!("cannot start it: {error}")),
+            }
         }
     }
-    if let Some((mut child, _)) = training {
-        let _ = child.kill().and_then(|()| child.wait());
+    if let Some(Running { mut process, .. }) = training {
+        let _ = process.kill().and_then(|()| process.wait());
     }
 }

@@ -1,8 +1,9 @@
 //! Offline evaluation: train without the end of the log, and see how well that end is predicted.
 //!
-//! Lists come from the code that serves queries, over the whole catalogue. Nothing is written.
+//! Lists come from the code that serves queries, over the whole catalogue. No model is stored.
 
 mod cold;
+mod last;
 mod ratings;
 mod report;
 mod system;
@@ -40,6 +41,12 @@ pub struct Options {
     pub cold_items: bool,
     /// A second engine, with the name to report it under.
     pub rival: Option<(String, Settings)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { k: 10, users: 10_000, folds: 1, cold_items: false, rival: None }
+    }
 }
 
 /// Why there is no evaluation.

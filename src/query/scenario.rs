@@ -52,11 +52,15 @@ impl Scenarios {
         settings.scenarios.iter().map(scenario).collect::<Result<_, _>>().map(Self)
     }
 
+    /// In the order of engine.json.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.keys().map(String::as_str)
+    }
+
     /// The query on top of the scenario that it names, if it names one.
     pub fn apply<'a>(&self, query: &'a Query) -> Result<Cow<'a, Query>, Invalid> {
         let Some(name) = &query.scenario else { return Ok(Cow::Borrowed(query)) };
-        let variants =
-            &self.0[find("scenario", name, "a scenario", self.0.keys().map(String::as_str))?];
+        let variants = &self.0[find("scenario", name, "a scenario", self.names())?];
         // The name seeds the hash, so that two experiments split the users independently.
         let draw = query
             .user

@@ -15,8 +15,12 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/train").post(train));
 }
 
-pub fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
-    if presented_key(request)?.as_bytes().ct_eq(service.admin_key.as_bytes()).into() {
+pub fn is_key(service: &QueryService, key: &str) -> bool {
+    key.as_bytes().ct_eq(service.admin_key.as_bytes()).into()
+}
+
+fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
+    if is_key(service, &presented_key(request)?) {
         return Ok(());
     }
     Err(Refusal::unauthorized(
@@ -30,11 +34,7 @@ fn text(status: StatusCode, text: &'static str) -> Outcome {
 
 async fn reload(service: Data<QueryService>, request: HttpRequest) -> Outcome {
     authorize(&service, &request)?;
-    blocking(move || {
-        service.deployment.unpin();
-        service.deployment.follow_manifest()
-    })
-    .await?;
+    blocking(move || service.deployment.reload()).await?;
     text(StatusCode::OK, "Reloading...")
 }
 
@@ -46,9 +46,14 @@ async fn stop(service: Data<QueryService>, request: HttpRequest) -> Outcome {
 
 async fn train(service: Data<QueryService>, request: HttpRequest) -> Outcome {
     authorize(&service, &request)?;
+    request_training(&service)?;
+    text(StatusCode::ACCEPTED, "Training...")
+}
+
+pub fn request_training(service: &QueryService) -> Outcome<()> {
     let absent = || {
         Refusal::new(StatusCode::NOT_FOUND, "only `urec serve` trains on request; run `urec train`")
     };
     service.trainer.as_ref().ok_or_else(absent)?.request();
-    text(StatusCode::ACCEPTED, "Training...")
+    Ok(())
 }

@@ -85,6 +85,7 @@ impl From<engine::Error> for Refusal {
     fn from(error: engine::Error) -> Self {
         match error {
             engine::Error::Query(invalid) => invalid.into(),
+            engine::Error::NoSuchModel(_) => Self::new(StatusCode::NOT_FOUND, error),
             _ => Self::unavailable(error),
         }
     }

@@ -1,6 +1,7 @@
 //! The HTTP servers. Routes read a request, call the layers below, and write the answer.
 
 mod admin;
+mod console;
 mod event_search;
 mod events;
 mod http;

@@ -9,6 +9,7 @@ use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::web::Data;
 use tracing::{Instrument, Level, Span};
 
+use super::console;
 use super::monitoring::Monitored;
 
 /// The `tracing` target of the line for each request. Requests have ids only while it is enabled.
@@ -53,7 +54,9 @@ fn labels(response: &ServiceResponse) -> (&str, Cow<'_, str>) {
         known @ (&Method::GET | &Method::POST | &Method::DELETE) => known.as_str(),
         _ => OTHER,
     };
-    let name = request.match_name().map(Cow::from);
+    // One label for all, since each label costs a histogram.
+    let console = request.path().starts_with(console::PATH).then_some(console::PATH);
+    let name = console.or_else(|| request.match_name()).map(Cow::from);
     (method, name.or_else(|| request.match_pattern().map(Cow::from)).unwrap_or(OTHER.into()))
 }
 

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::http::{Body, Outcome, Refusal, blocking, presented_key};
 use super::metrics::{Metrics, QueryMetrics, Reading, Traffic};
 use super::monitoring::{Monitored, check_store, promptly};
-use super::{Stop, admin, insights};
+use super::{Stop, admin, console, insights};
 use crate::base::time::{Time, now};
 use crate::engine::{self, Deployment, Served, TrainingRequests};
 use crate::event::{Entity, Event, PREDICTION, Properties};
@@ -50,7 +50,8 @@ impl QueryService {
             .service(web::resource("/").get(status))
             .service(web::resource("/plugins.json").get(plugins))
             .configure(insights::routes)
-            .configure(admin::routes);
+            .configure(admin::routes)
+            .configure(console::routes);
     }
 
     /// The queries so far.
@@ -172,11 +173,7 @@ async fn status(service: Data<QueryService>) -> HttpResponse {
     let mut facts = vec![("App", engine.app.clone()), ("Engine", engine.index_name.clone())];
     match service.deployment.served().await {
         Ok(served) => {
-            let index = if service.deployment.backend().cluster.is_some() {
-                "Elasticsearch"
-            } else {
-                "embedded"
-            };
+            let index = service.deployment.backend().index_kind();
             facts.extend([("Model", served.training.id.to_string()), ("Index", index.into())]);
             facts.extend(
                 served.training.finished.map(|time| ("Trained", Time::utc(time).to_string())),
@@ -190,7 +187,7 @@ async fn status(service: Data<QueryService>) -> HttpResponse {
         .collect();
     HttpResponse::Ok().content_type("text/html; charset=utf-8").body(format!(
         "<!doctype html>\n<html lang=\"en\">\n<title>urec</title>\n<h1>urec {}</h1>\n<dl>\n{rows}</dl>\n\
-         <p>Send queries to <code>POST /queries.json</code>.</p>\n</html>\n",
+         <p>Send queries to <code>POST /queries.json</code>, or open the <a href=\"console\">console</a>.</p>\n</html>\n",
         env!("CARGO_PKG_VERSION")
     ))
 }

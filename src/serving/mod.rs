@@ -58,13 +58,7 @@ pub struct ItemScore {
 pub fn serve(request: &Request<'_>, list: impl IntoIterator<Item = Placed>) -> Reply {
     let settings = request.settings;
     let named_ranks = |hit: &Hit| {
-        let values = hit.ranks.iter().skip(usize::from(settings.ranks_by_prior));
-        settings
-            .rankings
-            .iter()
-            .zip(values)
-            .filter_map(|(ranking, value)| Some((ranking.name.clone(), (*value)?)))
-            .collect()
+        settings.named_ranks(&hit.ranks).map(|(name, value)| (name.into(), value)).collect()
     };
     let is_ranked = |placer| match placer {
         Placer::Plan => true,

@@ -83,9 +83,14 @@ impl Store {
         self: &Arc<Self>,
         read: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if !self.is_remote() {
-            return read(self);
-        }
+        if self.is_remote() { self.in_background(read).await } else { read(self) }
+    }
+
+    /// Does a read of any length for async code, on another thread.
+    pub async fn in_background<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let store = self.clone();
         tokio::task::spawn_blocking(move || read(&store)).await.unwrap_or(Err(Error::Overloaded))
     }

@@ -265,6 +265,30 @@ impl Store {
         })
     }
 
+    /// Records a training that failed before it could record itself. This needs no lock.
+    pub fn add_failed_training(
+        &self,
+        engine: &EngineId,
+        started: Millis,
+        error: &str,
+    ) -> Result<()> {
+        let training = Training {
+            id: TrainingId::generate(),
+            engine: engine.clone(),
+            stream: self.app(&engine.app)?.stream,
+            item_position: LogPosition::default(),
+            state: TrainingState::Failed,
+            label: String::new(),
+            started,
+            finished: Some(now()),
+            remote_index: None,
+            manifest: None,
+            summary: None,
+            error: Some(error.into()),
+        };
+        self.database.write(|db| insert(db, &training))
+    }
+
     /// Records a training's Elasticsearch index, or that it is gone.
     pub fn set_remote_index(
         &self,

@@ -5,6 +5,7 @@ mod support;
 
 mod bad_input;
 mod commands;
+mod console;
 mod data_care;
 mod event_ids;
 mod event_server;

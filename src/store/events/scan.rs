@@ -27,6 +27,23 @@ impl Shard {
             .sum()
     }
 
+    /// Visits each entity with the number of its events, which are not decoded.
+    pub fn for_each_size(&self, mut visit: impl FnMut(EntityRef<'_>, usize)) -> Result<(), Error> {
+        let mut sizes = Vec::new();
+        for packs in self.packs.chunk_by(|a, b| a.0 == b.0) {
+            sizes.clear();
+            for (_, span) in packs {
+                let pack = Pack::new(&self.bytes[span.clone()])?;
+                sizes.push((pack.entity(), pack.event_count()));
+            }
+            sizes.sort_unstable();
+            for own in sizes.chunk_by(|a, b| a.0 == b.0) {
+                visit(own[0].0, own.iter().map(|(_, events)| events).sum());
+            }
+        }
+        Ok(())
+    }
+
     /// Visits each entity with all of its records, which are in no particular order.
     pub fn for_each_entity<'a, E: From<Error>>(
         &'a self,
