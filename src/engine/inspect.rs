@@ -20,7 +20,7 @@ use crate::store::{EventFilter, Order, StreamId};
 const LISTED_CORRELATORS: usize = 20;
 const LISTED_EVENTS: usize = 100;
 /// Of each property.
-const LISTED_INTERESTS: usize = 8;
+const LISTED_INTERESTS: usize = 5;
 
 /// The scans that are kept between look-ups.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 // Horizontal bar charts. Each is a list whose text says all that its bars do.
 
 import { h } from "./dom.js";
+import { asPreciseAs, sum } from "./format.js";
 
 /** @import { Children } from "./dom.js" */
 
@@ -33,7 +34,6 @@ export const keyed = (name, colour = colourOf(name)) =>
  * @typedef {object} Bar
  * @property {Children} label
  * @property {number} value It may be negative.
- * @property {string} text The value as it is shown.
  * @property {string} colour
  * @property {{ low: number, high: number }} [interval]
  */
@@ -41,11 +41,14 @@ export const keyed = (name, colour = colourOf(name)) =>
 /**
  * @param {string} label
  * @param {Bar[]} bars
- * @param {number} [full] The value that fills the width, unless one is larger.
+ * @param {object} [options]
+ * @param {number} [options.full] The value that fills the width, unless one is larger.
+ * @param {(value: number) => string} [options.format] By default, all get the same decimals.
  */
-export function barChart(label, bars, full = 0) {
+export function barChart(label, bars, { full = 0, format } = {}) {
   const least = Math.min(0, ...bars.map((bar) => bar.interval?.low ?? bar.value));
   const most = Math.max(full, ...bars.map((bar) => bar.interval?.high ?? bar.value));
+  const text = format ?? asPreciseAs(most);
   /**
    * @param {number} from
    * @param {number} to
@@ -55,7 +58,7 @@ export function barChart(label, bars, full = 0) {
     "--length": Math.abs(to - from) / (most - least || 1),
   });
   /** @param {Bar} bar */
-  const row = ({ label, value, text, colour, interval }) =>
+  const row = ({ label, value, colour, interval }) =>
     h(
       "li",
       {},
@@ -67,7 +70,7 @@ export function barChart(label, bars, full = 0) {
         least < 0 && h("span", { class: "zero", ...span(0, 0) }),
         interval && h("span", { class: "interval", ...span(interval.low, interval.high) }),
       ),
-      h("span", { class: "figure" }, text),
+      h("span", { class: "figure" }, text(value)),
     );
   return h("ul", { class: "bars", "aria-label": label }, bars.map(row));
 }
@@ -79,6 +82,6 @@ export function barChart(label, bars, full = 0) {
  */
 export function stackedBar(bars, length) {
   const parts = bars.map(({ colour, value }) => h("span", { "--colour": colour, "--part": value }));
-  const total = bars.reduce((sum, bar) => sum + bar.value, 0);
+  const total = sum(bars.map((bar) => bar.value));
   return h("span", { class: "stacked", "--length": length, "--total": total }, parts);
 }

@@ -14,6 +14,15 @@ export const rough = number({ maximumSignificantDigits: 2 });
 export const precise = number({ maximumFractionDigits: 4 });
 export const metric = number({ minimumFractionDigits: 4, maximumFractionDigits: 4 });
 
+/**
+ * Shows numbers with the decimals that give the largest of them three digits.
+ * @param {number} largest
+ */
+export function asPreciseAs(largest) {
+  const decimals = Math.max(0, Math.min(20, 2 - Math.floor(Math.log10(largest || 1))));
+  return number({ minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+}
+
 /** @param {number} value */
 export const signedMetric = (value) => (value < 0 ? "−" : "+") + metric(Math.abs(value));
 

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { barChart, colourOf, keyed } from "./bars.js";
 import { h } from "./dom.js";
-import { figure, grouped, precise } from "./format.js";
+import { grouped, precise } from "./format.js";
 import { lookup } from "./lookup.js";
 import { empty, facts, loaded, notice, panel, propertyList, term } from "./parts.js";
 import { playgroundAddress } from "./query.js";
@@ -15,9 +15,8 @@ import { playgroundAddress } from "./query.js";
 function correlators({ signals, titles }) {
   /** @param {ItemSheet["signals"][number]} signal */
   function chart({ name, total, strongest }) {
-    const bars = strongest.map(([id, value]) => {
-      return { label: term(id, titles), value, text: figure(value), colour: colourOf(name) };
-    });
+    const colour = colourOf(name);
+    const bars = strongest.map(([id, value]) => ({ label: term(id, titles), value, colour }));
     const count = total > bars.length ? `the strongest ${bars.length} of ${grouped(total)}` : "";
     return h(
       "div",

@@ -1,6 +1,7 @@
 // Signing in, and showing the page that the address names.
 
 import { KEY_REFUSED, adminKey, get } from "./api.js";
+import { colourOf } from "./bars.js";
 import { address, h, show } from "./dom.js";
 import { items } from "./items.js";
 import { overview } from "./overview.js";
@@ -84,8 +85,12 @@ function showPage() {
   const content = loaded(
     () => get("status"),
     (status) => {
-      const { app, indexName, index } = status.engine;
+      const { app, indexName, index, trainings } = status.engine;
       show(engineName, `${[...new Set([app, indexName])].join(" / ")} · ${index} index`);
+      // Colours are dealt in the engine's order, whichever page comes first.
+      trainings
+        .find(({ summary }) => summary)
+        ?.summary?.indicators.forEach(({ name }) => colourOf(name));
       return page.draw({ status, parameters: new URLSearchParams(search), left });
     },
   );

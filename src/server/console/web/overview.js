@@ -34,7 +34,7 @@ export function overview({ status, left }) {
   /** @param {Status} status */
   function draw(status) {
     const { problem } = status.engine;
-    report(problem ? notice("warning", h("p", {}, prose(`queries fail: ${problem}`))) : null);
+    report(problem ? notice("warning", prose(`queries fail: ${problem}`)) : null);
     show(tiles, modelAge(status), meter.tiles(status));
     trainings.update(status);
   }

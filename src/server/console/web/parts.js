@@ -51,10 +51,16 @@ export const empty = (title, advice) =>
 
 /**
  * @param {"info" | "warning" | "error"} kind
- * @param {...Children} children
+ * @param {Children} text
+ * @param {Children} [action]
  */
-export const notice = (kind, ...children) =>
-  h("div", { class: `notice ${kind}`, role: kind === "error" ? "alert" : undefined }, ...children);
+export const notice = (kind, text, action) =>
+  h(
+    "div",
+    { class: `notice ${kind}`, role: kind === "error" && "alert" },
+    h("p", {}, text),
+    action,
+  );
 
 /**
  * @param {string} label
@@ -71,11 +77,7 @@ export const button = (label, onclick, attributes) =>
 export function failure(error, retry) {
   const message = error instanceof Error ? error.message : String(error);
   const mayPass = error instanceof Failure && (error.status === 0 || error.status >= 500);
-  return notice(
-    "error",
-    h("p", {}, prose(message)),
-    mayPass && retry && button("Try again", retry),
-  );
+  return notice("error", prose(message), mayPass && retry && button("Try again", retry));
 }
 
 /**

@@ -115,6 +115,10 @@ export function playground({ status, parameters, left }) {
       history.replaceState(null, "", playgroundAddress(...drafts));
       side.run();
     });
+    // On a phone the results start below the screen.
+    form.addEventListener("submit", () =>
+      side.element.firstElementChild?.scrollIntoView({ block: "nearest" }),
+    );
     const tools = isPair
       ? button("Keep only this", () => (location.hash = playgroundAddress(draft)))
       : button("Compare", () => (location.hash = playgroundAddress(draft, draft)));

@@ -24,15 +24,17 @@ const QUERIES = { user: "User queries", item: "Item queries", itemSet: "Item-set
  * The engine comes first, and has the colour.
  * @param {string} label
  * @param {[name: string, estimate: Estimate][]} systems
+ * @param {number} [full]
  */
-const systemChart = (label, systems) =>
-  barChart(
-    label,
-    systems.map(([name, interval], place) => {
-      const colour = place === 0 ? ACCENT : NEUTRAL;
-      return { label: name, value: interval.mean, text: metric(interval.mean), colour, interval };
-    }),
-  );
+function systemChart(label, systems, full) {
+  const bars = systems.map(([name, interval], place) => ({
+    label: name,
+    value: interval.mean,
+    colour: place === 0 ? ACCENT : NEUTRAL,
+    interval,
+  }));
+  return barChart(label, bars, { full, format: metric });
+}
 
 /**
  * How the engine compares with each other system.
@@ -57,6 +59,7 @@ function accuracy({ queries, k }) {
   /** @param {string} chosen */
   function draw(chosen) {
     const key = /** @type {Accuracy} */ (chosen);
+    const full = Math.max(...queries.flatMap(({ results }) => results.map((one) => one[key].high)));
     const charts = queries.map(({ query, cases, results }) =>
       h(
         "div",
@@ -65,6 +68,7 @@ function accuracy({ queries, k }) {
         systemChart(
           `${ACCURACIES[key]} of ${QUERIES[query]}`,
           results.map((result) => [result.name, result[key]]),
+          full,
         ),
       ),
     );
@@ -81,12 +85,14 @@ function contributions({ indicators }) {
   const bars = indicators.map(({ name, ndcgAdded: interval }) => ({
     label: keyed(name),
     value: interval.mean,
-    text: signedMetric(interval.mean),
     colour: colourOf(name),
     interval,
   }));
   const note = "The NDCG that user queries lose without it. A line across zero may be chance.";
-  return panel({ title: "What each signal adds", note }, barChart("NDCG added", bars));
+  return panel(
+    { title: "What each signal adds", note },
+    barChart("NDCG added", bars, { format: signedMetric }),
+  );
 }
 
 /** @param {QueryReport} report */
@@ -95,16 +101,26 @@ function variety({ query, results }) {
     name,
     percent(coverage),
     gini.toFixed(3),
-    `${novelty.toFixed(1)} bits`,
+    novelty.toFixed(1),
     percent(backfillShare),
   ]);
   return panel(
     {
       title: "Variety",
-      note: `${QUERIES[query]}. A lower Gini spreads the lists over more items.`,
+      note: `${QUERIES[query]}. A low Gini spreads the lists over many items, and a high novelty lists rare ones.`,
     },
     table("Systems", ["System", "Coverage", "Gini", "Novelty", "Backfill"], rows),
   );
+}
+
+/** @param {Evaluation} evaluation */
+function ratingErrors({ ratings }) {
+  const rows = ratings?.map(({ signal, rmse, rmseOfBiases, rmseOfMean }) => [
+    keyed(signal),
+    ...[rmse, rmseOfBiases, rmseOfMean].map(metric),
+  ]);
+  const head = { title: "Ratings", note: "The RMSE on held-out ratings. Lower is better." };
+  return rows && panel(head, table("Errors", ["Signal", "Model", "Biases alone", "Mean"], rows));
 }
 
 /** @param {Evaluation | null} evaluation */
@@ -121,6 +137,7 @@ function report(evaluation) {
     verdicts(queries[0], k),
     accuracy(evaluation),
     h("div", { class: "columns" }, contributions(evaluation), variety(queries[0])),
+    ratingErrors(evaluation),
   ];
 }
 

@@ -45,12 +45,13 @@ function ruleRow(rule, suggestions, remove) {
    */
   const input = (key, attributes) =>
     bound(h("input", { required: true, ...attributes }), rule, key);
-  const factor = input("factor", { "aria-label": "Factor", type: "number", min: 0, step: "any" });
+  const factor = input("factor", { type: "number", min: 0, step: "any" });
+  const boost = h("label", { class: "row" }, "by the factor", factor);
   const name = input("name", { "aria-label": "Property", placeholder: "property", list: names.id });
   const text = input("text", { "aria-label": "Value", list: values.id });
 
   async function update() {
-    factor.hidden = factor.disabled = rule.effect !== "boost";
+    boost.hidden = factor.disabled = rule.effect !== "boost";
     text.hidden = text.disabled = !takesText(rule.test);
     text.placeholder = rule.test === "values" ? "one | another" : "50, 2026-03-05 or -3 days";
     const known = await suggestions;
@@ -64,7 +65,6 @@ function ruleRow(rule, suggestions, remove) {
       "div",
       { class: "row" },
       select("Effect", EFFECTS, rule.effect, (effect) => (rule.effect = effect)),
-      factor,
       name,
       button("×", remove, { class: "quiet", "aria-label": "Remove this rule" }),
     ),
@@ -74,6 +74,7 @@ function ruleRow(rule, suggestions, remove) {
       select("Test", TESTS, rule.test, (test) => (rule.test = test)),
       text,
     ),
+    boost,
     [names, values],
   );
   update();
@@ -137,7 +138,7 @@ function itemSet(items, onChange) {
     },
   });
   items.forEach(append);
-  return [field, chips];
+  return h("div", { class: "stack" }, field, chips);
 }
 
 /**
@@ -174,8 +175,8 @@ export function queryForm(draft, { scenarios, suggestions }, run) {
     idField("user", "User"),
     idField("item", "Item"),
     itemSet(draft.itemSet, onChange),
-    ruleList(draft.rules, suggestions, onChange),
     idField("whyNot", "Why is this item missing?"),
+    ruleList(draft.rules, suggestions, onChange),
     h(
       "div",
       { class: "row" },

@@ -126,6 +126,7 @@ export type Evaluation = {
   folds: number;
   queries: QueryReport[];
   indicators: { name: string; ndcgAdded: Estimate }[];
+  ratings?: { signal: string; rmse: number; rmseOfBiases: number; rmseOfMean: number }[];
 };
 
 export type Replies = {

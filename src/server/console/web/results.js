@@ -33,9 +33,7 @@ function scoreParts({ events = [], otherEvents = 0, prior = 0 }, titles) {
     { label: keyed("all other terms", NEUTRAL), value: otherEvents, colour: NEUTRAL },
     { label: keyed("prior: popular or new", NEUTRAL), value: prior, colour: NEUTRAL },
   ];
-  return [...terms, ...rest]
-    .filter(({ value }) => value > 0)
-    .map((part) => ({ ...part, text: figure(part.value) }));
+  return [...terms, ...rest].filter(({ value }) => value > 0);
 }
 
 /**
@@ -46,7 +44,7 @@ function scoreParts({ events = [], otherEvents = 0, prior = 0 }, titles) {
 function reasons({ score, source }, { backfill, explored, multipliers }, parts) {
   const factors = multipliers.map(({ rule, factor }) => `× ${factor} by ${rule}`).join(", ");
   if (parts.length > 0) {
-    const total = figure(sum(parts.map(({ value }) => value)));
+    const total = figure(sum(parts.map((part) => part.value)));
     return [
       barChart("What makes up the score", parts),
       factors && h("p", { class: "note" }, `The sum ${total} ${factors} is ${figure(score)}.`),
@@ -76,18 +74,14 @@ function description({ id, title, properties }) {
 function difference(item, place, { name, items }) {
   const there = items.indexOf(item);
   if (there < 0) return h("span", { class: "chip marked" }, `not in ${name}`);
-  return there !== place && chip(`${there > place ? "↑" : "↓"} ${there + 1} in ${name}`);
+  return there !== place && chip(`#${there + 1} in ${name}`);
 }
 
 /** @param {WhyNot} whyNot */
 function whyNotAnswer({ item, rule, rank, score, reason }) {
-  const details = [
-    rule && `the key is ${rule}`,
-    rank && `its place is ${grouped(rank)}`,
-    score && `its score is ${figure(score)}`,
-  ].filter(Boolean);
-  const aside = details.length > 0 ? ` (${details.join(", ")})` : "";
-  return notice("info", h("p", {}, h("strong", {}, itemLink(item)), `: ${reason}${aside}.`));
+  const ranked = score ? `with the score ${figure(score)}` : "with no score";
+  const verdict = rule ? ` is removed by ${rule}` : rank && ` is #${grouped(rank)}, ${ranked}`;
+  return notice("info", [h("strong", {}, itemLink(item)), verdict || "", `: ${reason}.`]);
 }
 
 /**
@@ -132,7 +126,7 @@ export function results(
   return [
     whyNot && whyNotAnswer(whyNot),
     variant && notice("info", `The scenario chose the variant “${variant}”.`),
-    ...notes.map((note) => notice("warning", h("p", {}, prose(note)))),
+    ...notes.map((note) => notice("warning", prose(note))),
     itemScores.length > 0
       ? h("ol", { class: "results" }, itemScores.map(row))
       : empty("No results", "Loosen a rule, or ask why an item is missing"),

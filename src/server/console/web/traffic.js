@@ -51,9 +51,11 @@ function rates(readings) {
 
 /** @param {{ time: number, rate: number }[]} points */
 function sparkline(points) {
-  const start = (points.at(-1)?.time ?? 0) - WINDOW;
+  const [start, end] = [points.at(0)?.time ?? 0, points.at(-1)?.time ?? 0];
   const top = Math.max(1, ...points.map(({ rate }) => rate));
-  const line = points.map(({ time, rate }) => `${(time - start) / WINDOW},${1 - rate / top}`);
+  const line = points.map(
+    ({ time, rate }) => `${(time - start) / (end - start || 1)},${1 - rate / top}`,
+  );
   return svg(
     "svg",
     { class: "sparkline", viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" },
@@ -78,9 +80,12 @@ export class TrafficMeter {
       .filter((old) => old.traffic.queries <= traffic.queries)
       .concat({ time, traffic });
 
-    const lately = difference(traffic, this.#readings[0].traffic);
+    const [oldest] = this.#readings;
+    const [lately, span] = [difference(traffic, oldest.traffic), time - oldest.time];
     const [{ queries, failed, results, backfilled, latency }, period] =
-      lately.queries > 0 ? [lately, "in the last minute"] : [traffic, "since the start"];
+      lately.queries > 0
+        ? [lately, `in the last ${duration(span / 1000)}`]
+        : [traffic, "since the start"];
     const points = rates(this.#readings);
     const rate = points.at(-1)?.rate;
     const failures = failed > 0 ? `, ${grouped(failed)} failed` : "";

@@ -6,7 +6,8 @@ import { h, show } from "./dom.js";
 import { counted, duration, grouped, metric, moment, percent } from "./format.js";
 import { button, confirmed, empty, facts, failure, notice, panel, prose, table } from "./parts.js";
 
-/** @import { Signal, Status, Summary, Training } from "./replies.js" */
+/** @import { Children } from "./dom.js" */
+/** @import { HoldOut, Signal, Status, Summary, Training } from "./replies.js" */
 
 /** Older trainings wait behind a button, unless they have a model. */
 const FIRST_LISTED = 8;
@@ -21,41 +22,52 @@ function signalTable({ indicators, methods, holdOut }) {
     keyed(name),
     ...read,
     grouped(correlators),
-    share === null ? "" : percent(share),
+    ...(holdOut ? [percent(share ?? 0)] : []),
   ];
+  const headings = ["Signal", "Events", "Users", "Targets", "Correlators"];
   const rows = [
     ...indicators.map((one) => row(one, [one.events, one.users, one.items].map(grouped))),
     ...methods.map((method) => row(method, ["", "", ""])),
   ];
-  if (holdOut) rows.push([keyed("prior", NEUTRAL), "", "", "", "", percent(holdOut.priorShare)]);
-  return table("Signals", ["Signal", "Events", "Users", "Targets", "Correlators", "Share"], rows);
+  if (holdOut) {
+    headings.push("Share of scores");
+    rows.push([keyed("prior", NEUTRAL), "", "", "", "", percent(holdOut.priorShare)]);
+  }
+  return table("Signals", headings, rows);
 }
 
-/** @param {Summary} summary */
-function account(summary) {
-  const { holdOut, warnings, notes, dropped, stages } = summary;
-  /** @type {[string, string[]][]} */
-  const lines = [
-    [
-      "Hold-out",
-      [holdOut ?? []].flat().map(({ k, ndcg, popularityNdcg, users }) => {
-        const [own, popular] = [ndcg.mean, popularityNdcg.mean].map(metric);
-        return `NDCG@${k} is ${own}, and ${popular} for popularity, on ${counted(users, "user")}`;
-      }),
-    ],
-    ["Notes", notes],
-    ["Dropped", dropped],
-    ["Time", [stages.map(([name, seconds]) => `${name} ${duration(seconds)}`).join(", ")]],
-  ];
-  return [
-    ...warnings.map((warning) => notice("warning", h("p", {}, prose(warning)))),
-    signalTable(summary),
-    facts(
-      lines
-        .filter(([, texts]) => texts.length > 0)
-        .map(([name, texts]) => [name, texts.map((text) => h("p", {}, prose(text)))]),
-    ),
-  ];
+/** @param {HoldOut} holdOut */
+function holdOutLine({ k, ndcg, popularityNdcg, users }) {
+  const [own, popular] = [ndcg.mean, popularityNdcg.mean].map(metric);
+  return `NDCG@${k} is ${own}, and ${popular} for popularity, on ${counted(users, "user")}`;
+}
+
+/**
+ * @param {Summary} summary
+ * @returns {[string, Children][]}
+ */
+function remarks({ holdOut, notes, dropped, stages }) {
+  const lines = {
+    "Hold-out": holdOut ? [holdOutLine(holdOut)] : [],
+    Notes: notes,
+    Dropped: dropped,
+    Time: [stages.map(([name, seconds]) => `${name} ${duration(seconds)}`).join(", ")],
+  };
+  return Object.entries(lines)
+    .filter(([, texts]) => texts.length > 0)
+    .map(([name, texts]) => [name, texts.map((text) => h("p", {}, prose(text)))]);
+}
+
+/** @param {Training} training */
+function account({ id, summary, error }) {
+  const problems = error ? [error] : (summary?.warnings ?? []);
+  return h(
+    "div",
+    { class: "stack" },
+    problems.map((problem) => notice("warning", prose(problem))),
+    summary && signalTable(summary),
+    facts([...(summary ? remarks(summary) : []), ["Id", h("code", {}, id)]]),
+  );
 }
 
 /** @param {Training} training */
@@ -152,21 +164,14 @@ export class Trainings {
    * @param {boolean} isNewest
    */
   #row(training, isNewest) {
-    const { id, state, summary, error } = training;
+    const { id, state } = training;
     const known = this.#rows.get(id);
     if (known?.state === state) return known.element;
-    const body = h(
-      "div",
-      { class: "stack" },
-      error && notice("warning", h("p", {}, prose(error))),
-      summary && account(summary),
-      facts([["Id", h("code", {}, id)]]),
-    );
     const open = isNewest && state !== "running";
     const element = h(
       "li",
       {},
-      h("details", { open }, headline(training), body),
+      h("details", { open }, headline(training), account(training)),
       state === "kept" && button("Roll back to this", () => this.#rollBack(training)),
     );
     this.#rows.set(id, { state, element });

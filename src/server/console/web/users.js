@@ -26,11 +26,11 @@ function history({ history, titles }) {
 
 /** @param {Interests} interests */
 function interestCharts(interests) {
-  const charts = Object.entries(interests).map(([property, values]) => {
-    const bars = values.map(({ value, score }) => {
-      return { label: value, value: score, text: percent(score), colour: ACCENT };
-    });
-    const chart = barChart(`Interests in ${property}`, bars, 1);
+  // A property that groups many of the user's items says most about them.
+  const properties = Object.entries(interests).sort(([, a], [, b]) => b[0].score - a[0].score);
+  const charts = properties.map(([property, values]) => {
+    const bars = values.map(({ value, score }) => ({ label: value, value: score, colour: ACCENT }));
+    const chart = barChart(`Interests in ${property}`, bars, { full: 1, format: percent });
     return h("div", { class: "stack" }, h("h3", {}, property), chart);
   });
   const advice = "It is made of the items' properties. Add those with `urec import --items`";
@@ -39,7 +39,7 @@ function interestCharts(interests) {
 
 /** @param {UserSheet} sheet */
 function profile({ profile: { shortTerm, longTerm } }) {
-  const body = h("div", { class: "stack wide" }, interestCharts(longTerm));
+  const body = h("div", { class: "stack profile" }, interestCharts(longTerm));
   const tools = select("Period", { long: "Long term", short: "Short term" }, "long", (period) =>
     show(body, interestCharts(period === "long" ? longTerm : shortTerm)),
   );
