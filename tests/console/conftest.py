@@ -63,7 +63,9 @@ def page(browser):
         context.set_default_timeout(PATIENCE)
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+        )
         yield page
         assert faults == []
 

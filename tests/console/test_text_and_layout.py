@@ -127,7 +127,9 @@ def test_another_origin_cannot_act_for_someone_who_is_signed_in(console, page, o
     # Not even with the key: the header needs a preflight, which is refused.
     with_key = {"method": "POST", "headers": {"Authorization": f"Bearer {console.key}"}}
     assert other.evaluate(attempt, [train, with_key]) == "refused"
-    other.evaluate(attempt, [train, {"method": "POST", "mode": "no-cors", "credentials": "include"}])
+    other.evaluate(
+        attempt, [train, {"method": "POST", "mode": "no-cors", "credentials": "include"}]
+    )
 
     other.set_content(f'<iframe src="{console.url}"></iframe>')
     assert not other.frames[1].url.startswith(console.url)

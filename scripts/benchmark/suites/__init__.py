@@ -3,7 +3,19 @@
 from collections.abc import Callable
 
 from ..run import Run
-from . import commands, content, growth, kinds, pages, serving, shapes, stores, training, vectors
+from . import (
+    commands,
+    console,
+    content,
+    growth,
+    kinds,
+    pages,
+    serving,
+    shapes,
+    stores,
+    training,
+    vectors,
+)
 
 SUITES: dict[str, Callable[[Run], None]] = {
     "kernel": training.kernel,
@@ -16,6 +28,7 @@ SUITES: dict[str, Callable[[Run], None]] = {
     "pages": pages.pages,
     "content": content.content,
     "commands": commands.commands,
+    "console": console.console,
     "tiny": commands.tiny,
     "shapes": shapes.shapes,
     "datasets": shapes.datasets,
