@@ -1,4 +1,4 @@
-"""Runs the urec binary in a scratch folder, for the soak test and the SDK tests."""
+"""Runs the urec binary in a scratch folder, for the soak test and the tests in Python."""
 
 import json
 import os
@@ -53,14 +53,18 @@ class Urec(ExitStack):
             raise subprocess.CalledProcessError(process.returncode, process.args)
         return output
 
-    def start(self, command: str) -> Server:
+    def start(self, command: str, *options: str) -> Server:
         """Starts a server on a free port, and waits for it. Of `serve`, gives the query server."""
         more = ["--event-port", "0"] if command == "serve" else []
-        process = self.spawn(command, "--port", "0", *more)
+        process = self.spawn(command, "--port", "0", *more, *options)
         for line in process.stdout or ():
             if ("is ready at" if command == "eventserver" else "is live at") in line:
                 return Server(process, line.split()[-1])
         raise subprocess.CalledProcessError(process.wait(), process.args)
+
+    def import_sample(self) -> None:
+        self.run("import", "--app", APP, "--items", ROOT / "data/items.csv")
+        self.run("import", "--app", APP, "--input", ROOT / "data/events.csv")
 
     def export(self) -> list[dict[str, Any]]:
         lines = self.run("export", "--app", APP, "--output", "-").split("\n")

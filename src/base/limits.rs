@@ -24,6 +24,10 @@ pub const RULES: usize = 100;
 pub const SHORT_LIST: usize = 20;
 /// Entries in `pin`.
 pub const PINS: usize = 1000;
+/// The `quota` of a source in `mix`.
+pub const QUOTA: f64 = 1e6;
+/// `num` in a profile or in trending terms.
+pub const LISTED_TERMS: usize = 1000;
 /// Terms in a plan. With the rules, they stay under Elasticsearch's 1,024 clauses.
 pub const PLAN_TERMS: usize = 800;
 /// A positive bias, and the product of a query's boosts, lie between this and its inverse, so
@@ -49,6 +53,14 @@ pub const TRAINED_IDS: usize = 4_000_000_000;
 pub fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Invalid> {
     if count > limit {
         return Err(Invalid::at(key, format!("has {count} entries, and the limit is {limit}")));
+    }
+    Ok(())
+}
+
+/// Refuses a number that is above its limit.
+pub fn check_at_most(key: &str, number: usize, limit: usize) -> Result<(), Invalid> {
+    if number > limit {
+        return Err(Invalid::at(key, format!("is above the limit of {limit}")));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ pub mod parallel;
 pub mod progress;
 pub mod random;
 pub mod runtime;
+pub mod schema;
 pub mod text;
 pub mod time;
 pub mod top_k;

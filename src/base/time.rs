@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use schemars::JsonSchema;
 
 use super::json::Invalid;
 use super::text::quoted;
@@ -19,7 +20,8 @@ pub fn now() -> Millis {
 }
 
 /// An instant, with the zone offset that its sender wrote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(inline, with = "String", extend("format" = "date-time"))]
 pub struct Time {
     pub millis: Millis,
     pub offset_minutes: i16,
@@ -188,8 +190,10 @@ impl serde::Serialize for Time {
 )]
 pub struct BadDuration(String);
 
-/// A length of time, as JSON gives it: a number of seconds, or text with a unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A length of time: a number of seconds, or text with a unit, such as `3 days` or `1.5h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, JsonSchema)]
+#[schemars(with = "serde_json::Value")]
+#[schemars(extend("type" = ["string", "number"], "exclusiveMinimum" = 0, "examples" = ["3 days"]))]
 pub struct Period(pub Millis);
 
 impl std::str::FromStr for Period {

@@ -50,6 +50,8 @@ enum Command {
     Export(data::Export),
     /// Check engine.json
     Build(models::Build),
+    /// Print the JSON Schema of engine.json, for editors
+    Schema,
     /// Train a model and make it the serving one
     Train(models::Train),
     /// Measure the engine on held-out events, beside popularity and classic weighting
@@ -110,6 +112,7 @@ impl Command {
             Self::Backup(command) => command.run(context),
             Self::Restore(command) => command.run(context),
             Self::SparkTask(command) => command.run(),
+            Self::Schema => say!("{:#}", crate::query::engine_schema().as_value()),
             Self::Status => models::status(context),
             Self::Version => say!("{}", env!("CARGO_PKG_VERSION")),
             Self::Completions { shell } => {

@@ -2,15 +2,19 @@
 
 use std::num::NonZeroUsize;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::content::check_properties;
-use super::raw::{Algorithm, AlgorithmName};
-use super::{Factorisation, Item2Vec, Quality, RandomWalk, Settings, Weighting};
+use super::content::{KeywordParams, check_properties};
+use super::raw::{Algorithm, AlgorithmName, Params};
+use super::{
+    BlockedWords, Duplicates, Factorisation, Item2Vec, Quality, RandomWalk, Settings, Weighting,
+};
 use crate::base::json::{self, Invalid};
-use crate::base::limits::{self, check_count};
+use crate::base::limits::{self, check_at_most, check_count};
+use crate::base::schema::properties;
 use crate::base::text::{nearest, quoted};
 use crate::event::{Properties, check_text};
 
@@ -70,26 +74,39 @@ impl MethodKind {
 }
 
 /// The params that every method takes.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub(super) struct Common {
+    /// The signal's name.
     pub signal: Option<String>,
+    /// The indicator that it learns from. By default, the primary one.
     pub event: Option<String>,
+    /// Work on the items' values of this property. For `keywords`, it names the derived list.
     pub property: Option<String>,
+    /// The similar items or values kept for each.
+    #[schemars(range(max = limits::NEIGHBOURS), extend("default" = NEIGHBOURS))]
     pub neighbours: Option<NonZeroUsize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PropertyParams {
+    /// Each of these item properties becomes a signal.
+    #[schemars(length(min = 1))]
     properties: Vec<String>,
+    /// The indicator that it learns from. By default, the primary one.
     event: Option<String>,
+    /// The related values kept for each item.
+    #[schemars(range(max = limits::NEIGHBOURS), extend("default" = NEIGHBOURS))]
     neighbours: Option<NonZeroUsize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct UserKnnParams {
+    /// The signal's name.
     signal: Option<String>,
+    /// The users who vote.
+    #[schemars(range(max = limits::NEIGHBOURS), extend("default" = NEIGHBOURS))]
     neighbours: Option<NonZeroUsize>,
 }
 
@@ -102,6 +119,29 @@ fn read_with_common<T: DeserializeOwned>(mut params: Properties) -> Result<(Comm
     let common = read(params.clone())?;
     params.retain(|key, _| !["signal", "event", "property", "neighbours"].contains(&key.as_str()));
     Ok((common, read(params)?))
+}
+
+fn schema_with_common<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = T::json_schema(generator);
+    properties(&mut schema).append(properties(&mut Common::json_schema(generator)));
+    schema
+}
+
+impl AlgorithmName {
+    /// The schema of the params that [`Settings::add_algorithm`] reads, or of those of "ur".
+    pub(super) fn params_schema(self, generator: &mut SchemaGenerator) -> Schema {
+        match self {
+            Self::Ur => Params::json_schema(generator),
+            Self::Properties => PropertyParams::json_schema(generator),
+            Self::Keywords => schema_with_common::<KeywordParams>(generator),
+            Self::Duplicates => Duplicates::json_schema(generator),
+            Self::BlockedWords => BlockedWords::json_schema(generator),
+            Self::Item2vec => schema_with_common::<Item2Vec>(generator),
+            Self::Mf => schema_with_common::<Factorisation>(generator),
+            Self::RandomWalk => schema_with_common::<RandomWalk>(generator),
+            Self::UserKnn => UserKnnParams::json_schema(generator),
+        }
+    }
 }
 
 impl Settings {
@@ -231,12 +271,7 @@ impl Settings {
             )
         })?;
         let neighbours = neighbours.map_or(NEIGHBOURS, usize::from);
-        if neighbours > limits::NEIGHBOURS {
-            return Err(Invalid::at(
-                "neighbours",
-                format!("is above the limit of {}", limits::NEIGHBOURS),
-            ));
-        }
+        check_at_most("neighbours", neighbours, limits::NEIGHBOURS)?;
         let property =
             property.map(|name| ItemProperty { is_ranked: self.derives_keywords(&name), name });
         self.methods.push(Method { name, indicator, property, neighbours, kind });

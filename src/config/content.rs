@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::algorithms::Common;
@@ -23,20 +24,24 @@ pub struct Keywords {
 }
 
 /// What makes items near-duplicates.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Duplicates {
+    /// The item properties whose text is compared.
     #[serde(rename = "properties")]
+    #[schemars(length(min = 1))]
     pub texts: Vec<String>,
 }
 
 /// Words that no listed item may have in these properties.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockedWords {
-    /// Relative to engine.json's folder.
+    /// A word or a phrase on each line. The path is relative to engine.json's folder.
     pub file: PathBuf,
+    /// The item properties that are searched.
     #[serde(rename = "properties")]
+    #[schemars(length(min = 1))]
     pub texts: Vec<String>,
 }
 
@@ -50,18 +55,26 @@ pub struct Quality {
 }
 
 /// The key `parts` of a `quality` ranking.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct QualityParts {
+    /// The item's property with its title.
     pub title: String,
+    /// The item's property with its text.
     pub body: String,
     /// A property that counts or lists the images which are not in the body.
     pub images: Option<String>,
+    /// The event of a complaint.
     pub complaint_event: String,
+    /// The event of a reading.
     pub read_event: String,
     /// The property of a read event that holds its length.
     pub seconds: String,
+    /// The expected speed of reading.
+    #[schemars(extend("exclusiveMinimum" = 0))]
     pub characters_per_second: f64,
+    /// The time expected for an image.
+    #[schemars(range(min = 0))]
     pub seconds_per_image: f64,
 }
 
@@ -94,10 +107,14 @@ impl QualityParts {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct KeywordParams {
+    /// The item properties that hold the texts.
+    #[schemars(length(min = 1))]
     properties: Vec<String>,
+    /// The most keywords of one item.
+    #[schemars(range(max = limits::KEYWORDS), extend("default" = KEYWORDS))]
     max_keywords: Option<NonZeroUsize>,
 }
 
@@ -145,12 +162,7 @@ impl Settings {
             return Err(Invalid::at("property", problem));
         }
         let count = max_keywords.map_or(KEYWORDS, usize::from);
-        if count > limits::KEYWORDS {
-            return Err(Invalid::at(
-                "maxKeywords",
-                format!("is above the limit of {}", limits::KEYWORDS),
-            ));
-        }
+        limits::check_at_most("maxKeywords", count, limits::KEYWORDS)?;
         self.keywords.push(Keywords { texts, property: property.clone(), count });
         if self.weighting == Weighting::Classic {
             self.notes

@@ -1,7 +1,8 @@
 //! A rule as queries and engine.json write it.
 
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rule::Edge;
 use super::{Bias, Rule, Span, Subject, Test};
@@ -13,25 +14,53 @@ use crate::event::{Scale, texts_of};
 /// Stands for the subject's id, where `sameAs` wants a property. No property starts with `$`.
 const ID: &str = "$id";
 
-/// An entry of `fields` or `rules`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// A filter, an exclusion or a boost. It has one test: `values`, `sameAs`, or a range.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "Object<Written>")]
+#[schemars(rename = "Rule", with = "Written")]
 pub struct Field(pub Rule);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = needs_a_test)]
 struct Written {
+    /// The item's property.
     name: String,
+    /// What a match does.
     bias: Bias,
+    /// Matches a property that has one of these. They are compared as text.
+    #[schemars(length(max = limits::LIST_LENGTH), extend("items" = {"type": ["string", "number", "boolean"]}))]
     values: Option<Vec<Value>>,
+    /// Matches a property that shares a value with that of the query's item or user.
     same_as: Option<Subject>,
+    /// With `sameAs`: the property of that item or user, or `$id`. By default, `name`.
     property: Option<String>,
+    /// Matches a number or a date above this.
+    #[schemars(with = "Option<Bound>")]
     gt: Option<Value>,
+    /// Matches one that is at least this.
+    #[schemars(with = "Option<Bound>")]
     gte: Option<Value>,
+    /// Matches one below this.
+    #[schemars(with = "Option<Bound>")]
     lt: Option<Value>,
+    /// Matches one that is at most this.
+    #[schemars(with = "Option<Bound>")]
     lte: Option<Value>,
+    /// The rule is active only from this date on.
     from: Option<String>,
+    /// The rule is active only before this date.
     until: Option<String>,
+}
+
+/// A number, a date in ISO 8601, `now`, or a time from now such as `-3 days`.
+#[derive(JsonSchema)]
+#[schemars(with = "Value", extend("type" = ["number", "string"]))]
+struct Bound;
+
+fn needs_a_test(schema: &mut Schema) {
+    let tests = ["values", "sameAs", "gt", "gte", "lt", "lte"];
+    schema.insert("anyOf".into(), json!(tests.map(|key| json!({"required": [key]}))));
 }
 
 impl TryFrom<Object<Written>> for Field {

@@ -7,6 +7,7 @@ mod field;
 mod raw;
 mod resolve;
 mod rule;
+mod schema;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ pub use behaviour::{Factorisation, Item2Vec, RandomWalk};
 pub use content::{BlockedWords, Duplicates, Keywords, Quality, QualityParts};
 pub use field::Field;
 pub use rule::{Bias, Effect, Rule, Span, Subject, Test};
+pub use schema::schema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::Invalid;
@@ -122,9 +125,10 @@ pub struct Baskets {
 }
 
 /// How correlators are weighed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Weighting {
+    /// By coefficients that are fitted on held-out events.
     #[default]
     Learned,
     /// The Universal Recommender's scoring.
@@ -132,9 +136,10 @@ pub enum Weighting {
 }
 
 /// What a training computes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum RecsModel {
+    /// Correlators, and the rankings for backfill.
     #[default]
     All,
     /// Lists are not backfilled.

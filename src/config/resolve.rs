@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::raw::{self, RankingType};
 use super::{
     Baskets, Bias, Effect, EventWindow, Field, Indicator, IndicatorSource, Quality, Ranking,
-    RankingKind, Rule, SHOWN, Settings, Test, Weighting, Window,
+    RankingKind, Rule, SHOWN, Settings, Test, Weighting, Window, schema,
 };
 use crate::base::json::{self, Invalid, Object};
-use crate::base::limits::{self, check_count};
+use crate::base::limits::{self, check_at_most, check_count};
 use crate::base::text::{nearest, quoted};
 use crate::base::time::Time;
 use crate::event::{check_text, check_usage_event, check_usage_events};
@@ -21,10 +21,10 @@ const SOURCE: &str = "datasource.params";
 
 pub const CLASSIC_CORRELATORS: usize = 50;
 pub const LEARNED_CORRELATORS: usize = 100;
-const ITEMS_PER_USER: usize = 500;
-const QUERY_EVENTS: usize = 100;
-const NUM: usize = 20;
-const SEED: u64 = 0;
+pub const ITEMS_PER_USER: usize = 500;
+pub const QUERY_EVENTS: usize = 100;
+pub const NUM: usize = 20;
+pub const SEED: u64 = 0;
 
 pub fn resolve(engine: raw::Engine) -> Result<Settings, Invalid> {
     let source = engine.datasource.0.params.0;
@@ -62,7 +62,7 @@ pub fn resolve(engine: raw::Engine) -> Result<Settings, Invalid> {
                 .push(format!("{name} is in {SOURCE}.eventNames but is not an indicator"));
         }
     }
-    settings.notes.extend(engine.keys.iter().filter_map(|key| note_on_key(key)));
+    settings.notes.extend(engine.others.keys().map(|key| note_on_key(key)));
     settings.spark_conf = engine.spark_conf.into_iter().flatten().flat_map(flattened).collect();
     settings.scenarios = engine.scenarios;
     settings.min_events_per_user = source.min_events_per_user.unwrap_or(0);
@@ -89,9 +89,10 @@ fn flattened((key, value): (String, Value)) -> Vec<(String, String)> {
 }
 
 /// What a user should know of a top-level key that nothing reads.
-fn note_on_key(key: &str) -> Option<String> {
-    let meant = nearest(key, raw::ENGINE_KEYS).filter(|_| !raw::ENGINE_KEYS.contains(&key))?;
-    Some(format!("the key {} has no effect; the nearest valid one is \"{meant}\"", quoted(key)))
+fn note_on_key(key: &str) -> String {
+    let known = schema::top_level_keys();
+    let meant = nearest(key, known.iter().map(String::as_str)).unwrap_or_default();
+    format!("the key {} has no effect; the nearest valid one is \"{meant}\"", quoted(key))
 }
 
 fn app_name(source: &raw::SourceParams, params: &raw::Params) -> Result<String, Invalid> {
@@ -114,9 +115,7 @@ fn from_params(app: String, mut params: raw::Params) -> Result<Settings, Invalid
     let index_name = params.index_name.unwrap_or_else(|| app.clone());
     check_text("indexName", &index_name)?;
     let num = params.num.unwrap_or(NUM);
-    if num > limits::PAGE_END {
-        return Err(Invalid::at("num", format!("is above the limit of {}", limits::PAGE_END)));
-    }
+    check_at_most("num", num, limits::PAGE_END)?;
     check_usage_events("blacklistEvents", params.blacklist_events.iter().flatten())?;
     let property = |name: Option<String>| name.filter(|name| !name.is_empty());
     let date_name = property(params.date_name);

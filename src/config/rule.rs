@@ -2,15 +2,18 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::limits;
 use crate::base::time::Millis;
 use crate::event::Scale;
 
-/// A number whose sign says what a match does.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// A number whose sign says what a match does: negative filters, 0 excludes, and positive
+/// multiplies the score.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(with = "f64", extend("maximum" = limits::BIAS))]
 pub struct Bias(f64);
 
 /// What a [`Bias`] asks for.
@@ -83,7 +86,7 @@ pub enum Test {
 }
 
 /// The query's item, or its user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Subject {
     Item,

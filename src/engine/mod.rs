@@ -29,7 +29,7 @@ pub use schedule::{Schedule, Trainer, TrainingRequests};
 pub use status::TrainingRecord;
 pub use summary::Summary;
 pub use train::{StopAfter, TrainOptions, train};
-pub use trending::{TRENDING_TERMS, TermOrder, Trending, TrendingTerm};
+pub use trending::{TermOrder, Trending, TrendingTerm};
 
 use crate::base::json::Invalid;
 pub use crate::base::runtime::block_on;

@@ -7,8 +7,10 @@ mod values;
 
 use std::borrow::Cow;
 
+pub use json::SentEvent;
 pub use packed::{Label, PackedProperties};
 pub use properties::{Properties, PropertyFold, PropertyState};
+use schemars::JsonSchema;
 pub use values::{Scale, dates_of, labels_of, number_of, property_in, texts_of};
 
 use crate::base::json::Invalid;
@@ -69,7 +71,8 @@ pub struct Event<'a> {
 }
 
 /// An event as the store returns it: it always has an id.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "json::Written<'a>")]
 pub struct StoredEvent<'a> {
     pub event: Event<'a>,
     pub created: Millis,
@@ -194,8 +197,8 @@ fn bad_length(field: &str, text: &str) -> Invalid {
     }
 }
 
-#[inline]
 /// Refuses a name with a prefix that users may not choose.
+#[inline]
 pub fn check_unreserved(field: &str, name: &str) -> Result<(), Invalid> {
     match name.as_bytes() {
         [b'$', ..] | [b'p', b'i', b'o', b'_', ..] => Err(reserved(field, name)),

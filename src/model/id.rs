@@ -2,6 +2,7 @@
 
 use compact_str::{CompactString, format_compact};
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -21,6 +22,8 @@ macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(JsonSchema)]
+        #[schemars(inline, with = "crate::base::schema::Id", description = "")]
         pub struct $name(#[serde(deserialize_with = "read_id")] CompactString);
 
         impl $name {

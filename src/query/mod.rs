@@ -25,5 +25,5 @@ pub use plan::{Condition, Plan, Prior, Scoring, Term, WeightedTerm, lot};
 pub use recall::{Recalled, Vocabulary, recall};
 pub use request::Request;
 pub use resolve::Planned;
-pub use scenario::Scenarios;
+pub use scenario::{Scenarios, engine_schema};
 pub use terms::Learned;

@@ -8,6 +8,7 @@ use super::check::{Subjects, distinct};
 use super::request::Whole;
 use super::{Explore, MixSource, Query, Request};
 use crate::base::json::{Invalid, Object};
+use crate::base::limits::QUOTA;
 use crate::base::time::Millis;
 use crate::config::SHOWN;
 use crate::event::check_text;
@@ -16,7 +17,6 @@ const EXPLORED_SHARE: f64 = 0.1;
 /// Users who chose an item, or items of one value that a user chose, by when a model knows them.
 const UNTIL_ITEM_CHOSEN: usize = 50;
 const UNTIL_VALUE_CHOSEN: usize = 5;
-const MAX_QUOTA: f64 = 1e6;
 
 /// One of the lists.
 #[derive(Clone, Debug)]
@@ -114,11 +114,11 @@ impl<'a> Request<'a> {
                 return Err(Invalid::at("name", problem));
             }
             let share = match (source.quota, source.fallback == Some(true)) {
-                (Some(quota), false) if quota > 0.0 && quota <= MAX_QUOTA => quota / total,
+                (Some(quota), false) if quota > 0.0 && quota <= QUOTA => quota / total,
                 (Some(_), false) => {
                     return Err(Invalid::at(
                         "quota",
-                        format!("must lie above 0, up to the limit of {MAX_QUOTA}"),
+                        format!("must lie above 0, up to the limit of {QUOTA}"),
                     ));
                 }
                 (None, true) => 0.0,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
@@ -11,7 +12,8 @@ use super::check::{distinct, find};
 use super::{Query, Request};
 use crate::base::json::{self, Invalid, Object};
 use crate::base::random;
-use crate::config::Settings;
+use crate::base::schema::properties;
+use crate::config::{self, Settings};
 use crate::event::check_text;
 
 /// The scenarios of an engine.
@@ -26,17 +28,31 @@ struct Variant {
     query: Query,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Variants {
+    /// Versions of the scenario, among which the users are split.
     variants: Vec<Object<WrittenVariant>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Variant")]
 struct WrittenVariant {
+    /// What replies give as their `variant`.
     name: String,
+    /// Its share of the users, relative to the other weights. By default, 1.
     weight: Option<u32>,
+    /// The keys in which it differs from the scenario.
     query: Option<Object<Query>>,
+}
+
+/// The JSON Schema of engine.json, with its scenarios.
+pub fn engine_schema() -> Schema {
+    config::schema(|generator| {
+        let mut scenario = Query::json_schema(generator);
+        properties(&mut scenario).append(properties(&mut Variants::json_schema(generator)));
+        scenario
+    })
 }
 
 impl Scenarios {

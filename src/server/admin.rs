@@ -1,18 +1,30 @@
 //! The routes that stop or change a query server. Each needs the admin key.
 
-use actix_web::http::StatusCode;
-use actix_web::web::{self, Data};
-use actix_web::{HttpRequest, HttpResponse};
+use actix_web::HttpRequest;
+use actix_web::http::{Method, StatusCode};
+use actix_web::web::Data;
 use subtle::ConstantTimeEq;
 
 use super::QueryService;
+use super::answers::{ACCEPTED, Text};
 use super::http::{Outcome, Refusal, blocking, presented_key};
+use super::route::{Key, Route};
 
-pub fn routes(config: &mut web::ServiceConfig) {
-    config
-        .service(web::resource("/reload").post(reload))
-        .service(web::resource("/stop").post(stop))
-        .service(web::resource("/train").post(train));
+pub fn routes() -> [Route; 3] {
+    [
+        Route::new(Method::POST, "/reload", reload)
+            .named(
+                "reload",
+                "Load the serving model now, even if the server was started with another",
+            )
+            .refuses(StatusCode::SERVICE_UNAVAILABLE, "The model cannot be loaded."),
+        Route::new(Method::POST, "/stop", stop)
+            .named("stop", "Finish the requests under way, and exit"),
+        Route::new(Method::POST, "/train", train)
+            .named("train", "Start a training, and return without waiting for it")
+            .refuses(StatusCode::NOT_FOUND, "The server was not started by `urec serve`."),
+    ]
+    .map(|route| route.needs(Key::Admin))
 }
 
 pub fn is_key(service: &QueryService, key: &str) -> bool {
@@ -28,26 +40,22 @@ fn authorize(service: &QueryService, request: &HttpRequest) -> Outcome<()> {
     ))
 }
 
-fn text(status: StatusCode, text: &'static str) -> Outcome {
-    Ok(HttpResponse::build(status).content_type("text/plain; charset=utf-8").body(text))
-}
-
-async fn reload(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+async fn reload(service: Data<QueryService>, request: HttpRequest) -> Outcome<Text> {
     authorize(&service, &request)?;
     blocking(move || service.deployment.reload()).await?;
-    text(StatusCode::OK, "Reloading...")
+    Text::of("Reloading...")
 }
 
-async fn stop(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+async fn stop(service: Data<QueryService>, request: HttpRequest) -> Outcome<Text> {
     authorize(&service, &request)?;
     service.stop.request();
-    text(StatusCode::OK, "Shutting down...")
+    Text::of("Shutting down...")
 }
 
-async fn train(service: Data<QueryService>, request: HttpRequest) -> Outcome {
+async fn train(service: Data<QueryService>, request: HttpRequest) -> Outcome<Text<ACCEPTED>> {
     authorize(&service, &request)?;
     request_training(&service)?;
-    text(StatusCode::ACCEPTED, "Training...")
+    Text::of("Training...")
 }
 
 pub fn request_training(service: &QueryService) -> Outcome<()> {

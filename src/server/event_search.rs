@@ -1,5 +1,6 @@
 //! The parameters of `GET /events.json`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::base::json::Invalid;
@@ -9,17 +10,30 @@ use crate::store::{EventFilter, Grant, Order};
 
 const DEFAULT_LIMIT: usize = 20;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Search {
+    /// Only events from this time on. It has a date, `T`, a time with seconds, and a zone.
+    #[schemars(example = &"2026-03-05T10:20:30Z")]
     start_time: Option<String>,
+    /// Only events before this time.
     until_time: Option<String>,
+    /// Only events with this kind of subject.
     entity_type: Option<String>,
+    /// Only events with this subject. Unless `entityType` is given too, the whole channel is
+    /// scanned.
     entity_id: Option<String>,
+    /// Only events of this name.
     event: Option<String>,
+    /// Only events with this kind of target.
     target_entity_type: Option<String>,
+    /// Only events with this target.
     target_entity_id: Option<String>,
+    /// The most events to return, or -1 for all.
+    #[schemars(with = "Option<i64>", range(min = -1, max = LISTED_EVENTS), extend("default" = DEFAULT_LIMIT))]
     limit: Option<String>,
+    /// Put the newest first. This needs `entityType` and `entityId`.
+    #[schemars(with = "Option<bool>")]
     reversed: Option<String>,
 }
 

@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
-use actix_web::http::StatusCode;
-use actix_web::web::{self, Data, Payload};
-use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use actix_web::http::{Method, StatusCode};
+use actix_web::web::{Data, Payload};
+use actix_web::{HttpMessage, HttpRequest};
 use percent_encoding::percent_decode_str;
-use serde::Serialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::answers::{CREATED, Json};
 use super::event_search::Search;
-use super::http::{Body, Credentials, Outcome, Refusal, blocking, parameters};
+use super::http::{Body, Credentials, Message, Outcome, Refusal, blocking, parameters};
 use super::metrics::{EventMetrics, Metrics};
 use super::monitoring::{self, Monitored, check_store};
-use super::stats::{Counted, Stats};
+use super::plugins;
+use super::route::{Api, Key, Route};
+use super::stats::{Counted, Report, Stats};
 use crate::base::limits::BATCH_EVENTS;
 use crate::base::time::now;
-use crate::event::Event;
+use crate::event::{Event, SentEvent, StoredEvent};
 use crate::store::{CommitQueue, Grant, Store, StreamId};
 
 /// The event server's state.
@@ -37,24 +40,6 @@ impl EventService {
     /// Also counts events, for `/stats.json`.
     pub fn with_stats(self) -> Self {
         Self { stats: Some(Stats::new(now())), ..self }
-    }
-
-    pub(super) fn routes(config: &mut web::ServiceConfig) {
-        let plugins = || async {
-            HttpResponse::Ok().json(json!({"plugins": {"inputblockers": {}, "inputsniffers": {}}}))
-        };
-        config
-            .service(web::resource("/events.json").post(create).get(list))
-            .service(web::resource("/").get(monitoring::live))
-            .service(web::resource("/batch/events.json").post(create_batch))
-            .service(
-                web::resource("/events/{id:.+}.json")
-                    .name("/events/{id}.json")
-                    .get(read)
-                    .delete(delete),
-            )
-            .service(web::resource("/stats.json").get(stats))
-            .service(web::resource("/plugins.json").get(plugins));
     }
 
     /// What the request's key allows, and on which stream.
@@ -106,6 +91,55 @@ impl EventService {
     }
 }
 
+impl Api for EventService {
+    const TITLE: &str = "urec event server";
+    const DESCRIPTION: &str =
+        "Takes, reads and deletes an app's events. The API is PredictionIO's.";
+
+    fn routes() -> Vec<Route> {
+        const NOT_JSON: &str = "The Content-Type is not application/json.";
+        const NO_SUCH_EVENT: &str = "There is no such event that the key may read.";
+        let with_key = [
+            Route::new(Method::POST, "/events.json", create)
+                .named("createEvent", "Store an event, and answer once it is on disk")
+                .body::<SentEvent>()
+                .refuses(StatusCode::FORBIDDEN, "The key may not send events of this name.")
+                .refuses(StatusCode::UNSUPPORTED_MEDIA_TYPE, NOT_JSON),
+            Route::new(Method::POST, "/batch/events.json", create_batch)
+                .named("createEvents", "Store the valid ones of several events, and report on each")
+                .body::<Batch>()
+                .refuses(StatusCode::UNSUPPORTED_MEDIA_TYPE, NOT_JSON),
+            Route::new(Method::GET, "/events.json", list)
+                .named("listEvents", "List events, the oldest first")
+                .parameters::<Search>()
+                .refuses(StatusCode::NOT_FOUND, "No event matches."),
+            Route::new(Method::GET, "/events/{id}.json", read)
+                .named("getEvent", "Read an event")
+                .parameters::<EventPath>()
+                .refuses(StatusCode::NOT_FOUND, NO_SUCH_EVENT),
+            Route::new(Method::DELETE, "/events/{id}.json", delete)
+                .named("deleteEvent", "Delete an event")
+                .parameters::<EventPath>()
+                .refuses(StatusCode::NOT_FOUND, NO_SUCH_EVENT),
+            Route::new(Method::GET, "/stats.json", stats)
+                .named("getStats", "Count the app's events that this server has accepted")
+                .refuses(StatusCode::NOT_FOUND, "The server was started without --stats."),
+        ]
+        .map(|route| {
+            route.needs(Key::Access).parameters::<Credentials>().refuses(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The store cannot answer. Try again later.",
+            )
+        });
+        let open = [
+            Route::new(Method::GET, "/", monitoring::live)
+                .named("getStatus", "The same as /health/live"),
+            plugins::route(["inputblockers", "inputsniffers"]),
+        ];
+        with_key.into_iter().chain(open).collect()
+    }
+}
+
 impl Monitored for EventService {
     fn metrics(&self) -> &Metrics {
         &self.metrics.all
@@ -126,27 +160,59 @@ async fn json_body(request: &HttpRequest, payload: Payload) -> Outcome<Body> {
     Body::read(request, payload).await
 }
 
-async fn create(service: Data<EventService>, request: HttpRequest, payload: Payload) -> Outcome {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Created {
+    /// The id that the event was sent with, or else a generated one.
+    event_id: String,
+}
+
+async fn create(
+    service: Data<EventService>,
+    request: HttpRequest,
+    payload: Payload,
+) -> Outcome<Json<Created, CREATED>> {
     let (grant, stream) = service.authorize(&request).await?;
     let event = service.admit(json_body(&request, payload).await?.text()?, &grant)?;
-    let id = service.store_events(&grant, stream, vec![event]).await?.pop();
-    Ok(HttpResponse::Created().json(json!({"eventId": id})))
+    let mut ids = service.store_events(&grant, stream, vec![event]).await?;
+    Json::of(&Created { event_id: ids.pop().unwrap_or_default() })
+}
+
+/// Events, of which each is checked on its own.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct Batch<'a>(
+    #[serde(borrow)]
+    #[schemars(with = "Vec<SentEvent<'a>>", length(max = BATCH_EVENTS))]
+    Vec<&'a RawValue>,
+);
+
+/// What became of one event of a batch.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum BatchEntry {
+    Created {
+        /// 201.
+        status: u16,
+        /// The id that the event was sent with, or else a generated one.
+        event_id: String,
+    },
+    Refused {
+        /// 400 if the event is not valid, or 403 if the key may not send it.
+        status: u16,
+        /// The cause.
+        message: String,
+    },
 }
 
 async fn create_batch(
     service: Data<EventService>,
     request: HttpRequest,
     payload: Payload,
-) -> Outcome {
-    #[derive(Serialize)]
-    #[serde(untagged, rename_all_fields = "camelCase")]
-    enum Entry {
-        Created { status: u16, event_id: Option<String> },
-        Refused { status: u16, message: String },
-    }
+) -> Outcome<Json<Vec<BatchEntry>>> {
     let (grant, stream) = service.authorize(&request).await?;
     let body = json_body(&request, payload).await?;
-    let texts: Vec<&RawValue> = serde_json::from_str(body.text()?).map_err(|cause| {
+    let Batch(texts) = serde_json::from_str(body.text()?).map_err(|cause| {
         Refusal::bad_request(format!("the body must be a JSON list of events: {cause}"))
     })?;
     if texts.len() > BATCH_EVENTS {
@@ -161,51 +227,69 @@ async fn create_batch(
         .collect();
     let mut ids = service.store_events(&grant, stream, events).await?.into_iter();
     let entry = |outcome| match outcome {
-        Ok(()) => Entry::Created { status: StatusCode::CREATED.as_u16(), event_id: ids.next() },
-        Err(Refusal { status, message }) => Entry::Refused { status: status.as_u16(), message },
+        Ok(()) => BatchEntry::Created { status: CREATED, event_id: ids.next().unwrap_or_default() },
+        Err(Refusal { status, message }) => {
+            BatchEntry::Refused { status: status.as_u16(), message }
+        }
     };
-    Ok(HttpResponse::Ok().json(admitted.into_iter().map(entry).collect::<Vec<_>>()))
+    Json::of(&admitted.into_iter().map(entry).collect())
 }
 
-/// Decoded here, because the router leaves `%2F`, `%25` and `%2B` as they are.
-fn event_id(request: &HttpRequest) -> Outcome<String> {
-    let path =
-        percent_decode_str(request.uri().path()).decode_utf8().or(Err(Refusal::not_found()))?;
-    let id = path.strip_prefix("/events/").and_then(|rest| rest.strip_suffix(".json"));
-    id.map(String::from).ok_or_else(Refusal::not_found)
+#[derive(JsonSchema)]
+struct EventPath {
+    /// The event's id.
+    #[schemars(length(min = 1))]
+    id: String,
 }
 
-async fn read(service: Data<EventService>, request: HttpRequest) -> Outcome {
-    let ((grant, stream), id) = (service.authorize(&request).await?, event_id(&request)?);
+impl EventPath {
+    /// Decoded here, because the router leaves `%2F`, `%25` and `%2B` as they are.
+    fn of(request: &HttpRequest) -> Outcome<Self> {
+        let path =
+            percent_decode_str(request.uri().path()).decode_utf8().or(Err(Refusal::not_found()))?;
+        let id = path.strip_prefix("/events/").and_then(|rest| rest.strip_suffix(".json"));
+        Ok(Self { id: id.ok_or_else(Refusal::not_found)?.into() })
+    }
+}
+
+async fn read(
+    service: Data<EventService>,
+    request: HttpRequest,
+) -> Outcome<Json<StoredEvent<'static>>> {
+    let (grant, stream) = service.authorize(&request).await?;
+    let EventPath { id } = EventPath::of(&request)?;
     let found = blocking(move || service.store.event(stream, &id)).await?;
     let found = found.filter(|stored| grant.allows(&stored.event.name));
-    Ok(HttpResponse::Ok().json(found.ok_or_else(Refusal::not_found)?))
+    Json::of(&found.ok_or_else(Refusal::not_found)?)
 }
 
-async fn delete(service: Data<EventService>, request: HttpRequest) -> Outcome {
-    let ((grant, stream), id) = (service.authorize(&request).await?, event_id(&request)?);
-    let found =
-        blocking(move || service.store.delete_event(stream, &id, |name| grant.allows(name)))
-            .await?;
-    found
-        .then(|| HttpResponse::Ok().json(json!({"message": "Found"})))
-        .ok_or_else(Refusal::not_found)
+async fn delete(
+    service: Data<EventService>,
+    request: HttpRequest,
+) -> Outcome<Json<Message<'static>>> {
+    let (grant, stream) = service.authorize(&request).await?;
+    let EventPath { id } = EventPath::of(&request)?;
+    let delete = move || service.store.delete_event(stream, &id, |name| grant.allows(name));
+    if !blocking(delete).await? {
+        return Err(Refusal::not_found());
+    }
+    Json::of(&Message { message: "Found" })
 }
 
-async fn list(service: Data<EventService>, request: HttpRequest) -> Outcome {
+async fn list(
+    service: Data<EventService>,
+    request: HttpRequest,
+) -> Outcome<Json<Vec<StoredEvent<'static>>>> {
     let (grant, stream) = service.authorize(&request).await?;
     let filter = parameters::<Search>(&request)?.into_filter(&grant)?;
-    let body = blocking(move || {
+    blocking(move || {
         let events = service.store.events(stream, &filter)?;
-        if events.is_empty() {
-            return Err(Refusal::not_found());
-        }
-        Ok(serde_json::to_vec(&events).map_err(crate::store::Error::from)?)
-    });
-    Ok(HttpResponse::Ok().content_type("application/json").body(body.await?))
+        if events.is_empty() { Err(Refusal::not_found()) } else { Json::of(&events) }
+    })
+    .await
 }
 
-async fn stats(service: Data<EventService>, request: HttpRequest) -> Outcome {
+async fn stats(service: Data<EventService>, request: HttpRequest) -> Outcome<Json<Report>> {
     let (grant, _) = service.authorize(&request).await?;
     let off = || {
         Refusal::new(
@@ -213,5 +297,5 @@ async fn stats(service: Data<EventService>, request: HttpRequest) -> Outcome {
             "To see stats, launch Event Server with --stats argument.",
         )
     };
-    Ok(HttpResponse::Ok().json(service.stats.as_ref().ok_or_else(off)?.report(grant.app_id, now())))
+    Json::of(&service.stats.as_ref().ok_or_else(off)?.report(grant.app_id, now()))
 }

@@ -1,20 +1,32 @@
 //! What all routes share: refusals, bodies and keys.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use actix_web::http::{StatusCode, header};
 use actix_web::web::{self, Bytes};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use base64::Engine as _;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use crate::base::json::Invalid;
 use crate::base::limits::BODY_BYTES;
+use crate::base::time::now;
 use crate::{engine, store};
 
 /// What a route returns.
 pub type Outcome<T = HttpResponse> = Result<T, Refusal>;
 
-/// A request that was not carried out. The body is PredictionIO's `{"message": …}`.
+/// A reply in words.
+#[derive(Serialize, JsonSchema)]
+pub struct Message<'a> {
+    /// What happened. For a refusal, this names the cause.
+    pub message: &'a str,
+}
+
+/// A request that was not carried out.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
@@ -40,17 +52,14 @@ impl Refusal {
     }
 
     pub fn unavailable(cause: impl ToString) -> Self {
-        let refusal = Self::new(StatusCode::SERVICE_UNAVAILABLE, cause);
-        log_at_most_once_a_second(&refusal.message);
-        refusal
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, cause)
     }
 }
 
 /// An outage fails every request, and must not fill the disk with its log.
 fn log_at_most_once_a_second(message: &str) {
-    use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
     static LAST_SECOND: AtomicI64 = AtomicI64::new(0);
-    let second = crate::base::time::now() / 1000;
+    let second = now() / 1000;
     if LAST_SECOND.swap(second, Relaxed) != second {
         tracing::warn!("Answering 503: {message}");
     }
@@ -62,7 +71,10 @@ impl ResponseError for Refusal {
     }
 
     fn error_response(&self) -> HttpResponse {
-        HttpResponse::build(self.status).json(json!({"message": self.message}))
+        if self.status == StatusCode::SERVICE_UNAVAILABLE {
+            log_at_most_once_a_second(&self.message);
+        }
+        HttpResponse::build(self.status).json(Message { message: &self.message })
     }
 }
 
@@ -132,7 +144,8 @@ impl Body {
 
 /// The URL's parameters that `T` names. Others are ignored.
 pub fn parameters<T: DeserializeOwned>(request: &HttpRequest) -> Outcome<T> {
-    serde_urlencoded::from_str(request.query_string()).map_err(|cause| {
+    let pairs = form_urlencoded::parse(request.query_string().as_bytes());
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(|cause| {
         Refusal::bad_request(format!("the URL's parameters are not valid: {cause}"))
     })
 }
@@ -150,10 +163,12 @@ fn header_key(request: &HttpRequest) -> Option<String> {
 }
 
 /// What a request presents to be let in.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Credentials {
     #[serde(rename = "accessKey")]
+    #[schemars(skip)]
     pub key: Option<String>,
+    /// A channel other than the default one. It is read only beside `accessKey`.
     pub channel: Option<String>,
 }
 

@@ -1,6 +1,7 @@
 //! The HTTP servers. Routes read a request, call the layers below, and write the answer.
 
 mod admin;
+mod answers;
 mod console;
 mod event_search;
 mod events;
@@ -9,7 +10,10 @@ mod insights;
 mod metrics;
 mod monitoring;
 mod observe;
+mod openapi;
+mod plugins;
 mod queries;
+mod route;
 mod run;
 mod stats;
 

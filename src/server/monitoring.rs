@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use actix_web::HttpResponse;
-use actix_web::web::{self, Data};
-use serde_json::json;
+use actix_web::http::{Method, StatusCode};
+use actix_web::web::Data;
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::answers::{Json, Text};
 use super::http::{Outcome, Refusal};
 use super::metrics::{Metrics, Reading};
+use super::route::Route;
 use crate::store::Store;
 
 /// How long a check waits for the store or the index.
@@ -26,31 +29,41 @@ pub trait Monitored: Send + Sync + 'static {
     }
 }
 
-pub fn routes<S: Monitored>(config: &mut web::ServiceConfig) {
-    config
-        .service(web::resource("/health/live").get(live))
-        .service(web::resource("/health/ready").get(ready::<S>))
-        .service(web::resource("/metrics").get(metrics::<S>));
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    /// `alive` or `ready`.
+    status: &'static str,
 }
 
-pub async fn live() -> HttpResponse {
-    HttpResponse::Ok().json(json!({"status": "alive"}))
+pub fn routes<S: Monitored>() -> [Route; 3] {
+    [
+        Route::new(Method::GET, "/health/live", live)
+            .named("checkLive", "Whether the process answers at all"),
+        Route::new(Method::GET, "/health/ready", ready::<S>)
+            .named("checkReady", "Whether the server can do its job now")
+            .refuses(StatusCode::SERVICE_UNAVAILABLE, "It cannot. The message says why."),
+        Route::new(Method::GET, "/metrics", metrics::<S>)
+            .named("getMetrics", "Metrics, in Prometheus's text format"),
+    ]
 }
 
-async fn ready<S: Monitored>(service: Data<S>) -> Outcome {
+pub async fn live() -> Outcome<Json<Health>> {
+    Json::of(&Health { status: "alive" })
+}
+
+async fn ready<S: Monitored>(service: Data<S>) -> Outcome<Json<Health>> {
     service.check_ready().await?;
-    Ok(HttpResponse::Ok().json(json!({"status": "ready"})))
+    Json::of(&Health { status: "ready" })
 }
 
-async fn metrics<S: Monitored>(service: Data<S>) -> HttpResponse {
+async fn metrics<S: Monitored>(service: Data<S>) -> Outcome<Text> {
     let (readiness, readings) = tokio::join!(service.check_ready(), service.readings());
     let ready = Reading {
         name: "urec_ready",
         help: "1 if /health/ready would answer 200, and otherwise 0",
         value: Some(readiness.is_ok().into()),
     };
-    let text = service.metrics().encode(readings.into_iter().chain([ready]));
-    HttpResponse::Ok().content_type(prometheus::TEXT_FORMAT).body(text)
+    Text::of(service.metrics().encode(readings.into_iter().chain([ready])))
 }
 
 /// Waits for a service's answer, but not as long as a query would.

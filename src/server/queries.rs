@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use actix_web::web::{self, Data, Payload};
-use actix_web::{HttpRequest, HttpResponse};
+use actix_web::HttpRequest;
+use actix_web::http::{Method, StatusCode};
+use actix_web::web::{Data, Payload, ServiceConfig};
 use html_escape::encode_safe;
 use serde_json::{Value, json};
 use tracing::Instrument;
 
+use super::answers::{Json, Page};
 use super::http::{Body, Outcome, Refusal, blocking, presented_key};
 use super::metrics::{Metrics, QueryMetrics, Reading, Traffic};
 use super::monitoring::{Monitored, check_store, promptly};
-use super::{Stop, admin, console, insights};
+use super::route::{Api, Key, Route};
+use super::{Stop, admin, console, insights, plugins};
 use crate::base::time::{Time, now};
 use crate::engine::{self, Deployment, Served, TrainingRequests};
 use crate::event::{Entity, Event, PREDICTION, Properties};
@@ -20,6 +23,8 @@ use crate::serving::Reply;
 use crate::store::{CommitQueue, StreamId, Training, TrainingState, random_key};
 
 const QUERIES: &str = "/queries.json";
+/// Why a route that needs the model answers 503.
+pub const UNAVAILABLE: &str = "There is no model yet, or the store or Elasticsearch cannot answer.";
 
 /// The query server's state.
 pub struct QueryService {
@@ -39,21 +44,30 @@ pub struct Feedback {
     pub stream: StreamId,
 }
 
-impl QueryService {
-    pub(super) fn routes(config: &mut web::ServiceConfig) {
-        let plugins = || async {
-            HttpResponse::Ok()
-                .json(json!({"plugins": {"outputblockers": {}, "outputsniffers": {}}}))
-        };
-        config
-            .service(web::resource(QUERIES).name(QUERIES).post(query))
-            .service(web::resource("/").get(status))
-            .service(web::resource("/plugins.json").get(plugins))
-            .configure(insights::routes)
-            .configure(admin::routes)
-            .configure(console::routes);
+impl Api for QueryService {
+    const TITLE: &str = "urec query server";
+    const DESCRIPTION: &str = "Recommends items. It takes the Universal Recommender's queries.";
+
+    fn routes() -> Vec<Route> {
+        let own = [
+            Route::new(Method::POST, QUERIES, query)
+                .named("query", "Recommend items")
+                .needs(Key::OptionalAccess)
+                .body::<Query>()
+                .refuses(StatusCode::SERVICE_UNAVAILABLE, UNAVAILABLE),
+            Route::new(Method::GET, "/", status)
+                .named("getStatus", "A page that names the serving model"),
+            plugins::route(["outputblockers", "outputsniffers"]),
+        ];
+        own.into_iter().chain(insights::routes()).chain(admin::routes()).collect()
     }
 
+    fn mount_undescribed(config: &mut ServiceConfig) {
+        console::routes(config);
+    }
+}
+
+impl QueryService {
     /// The queries so far.
     pub fn traffic(&self) -> Traffic {
         self.metrics.traffic(QUERIES)
@@ -106,7 +120,11 @@ fn failures_in_a_row(newest_first: &[Training]) -> usize {
     ended.take_while(|training| training.state == TrainingState::Failed).count()
 }
 
-async fn query(service: Data<QueryService>, request: HttpRequest, payload: Payload) -> Outcome {
+async fn query(
+    service: Data<QueryService>,
+    request: HttpRequest,
+    payload: Payload,
+) -> Outcome<Json<Reply>> {
     let body = Body::read(&request, payload).await?;
     let as_sent = Query::from_json(body.text()?)?;
     let (query, served) =
@@ -119,7 +137,7 @@ async fn query(service: Data<QueryService>, request: HttpRequest, payload: Paylo
     if let Some(feedback) = &service.feedback {
         feedback.log(&served, &query, body.text()?, &reply);
     }
-    Ok(HttpResponse::Ok().json(reply))
+    Json::of(&reply)
 }
 
 impl QueryService {
@@ -168,7 +186,7 @@ impl Feedback {
     }
 }
 
-async fn status(service: Data<QueryService>) -> HttpResponse {
+async fn status(service: Data<QueryService>) -> Outcome<Page> {
     let engine = service.deployment.engine();
     let mut facts = vec![("App", engine.app.clone()), ("Engine", engine.index_name.clone())];
     match service.deployment.served().await {
@@ -185,7 +203,7 @@ async fn status(service: Data<QueryService>) -> HttpResponse {
         .iter()
         .map(|(name, value)| format!("<dt>{name}</dt><dd>{}</dd>\n", encode_safe(value)))
         .collect();
-    HttpResponse::Ok().content_type("text/html; charset=utf-8").body(format!(
+    Page::of(format!(
         "<!doctype html>\n<html lang=\"en\">\n<title>urec</title>\n<h1>urec {}</h1>\n<dl>\n{rows}</dl>\n\
          <p>Send queries to <code>POST /queries.json</code>, or open the <a href=\"console\">console</a>.</p>\n</html>\n",
         env!("CARGO_PKG_VERSION")

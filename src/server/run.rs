@@ -11,8 +11,8 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::sync::Notify;
 
 use super::http::no_such_route;
-use super::monitoring::{self, Monitored};
 use super::observe::observe;
+use super::route::{Api, mount};
 use super::{EventService, QueryService};
 use crate::base::text::with_causes;
 use crate::store::{self, Lock, Store};
@@ -119,10 +119,8 @@ impl Servers {
         let Self { stop, events, queries, presence: _presence } = self;
         let serve = async {
             stop_on_signals(&stop)?;
-            let events =
-                events.map(|(listener, service)| start(listener, service, EventService::routes));
-            let queries =
-                queries.map(|(listener, service)| start(listener, service, QueryService::routes));
+            let events = events.map(|(listener, service)| start(listener, service));
+            let queries = queries.map(|(listener, service)| start(listener, service));
             let servers = events.into_iter().chain(queries).collect::<std::io::Result<Vec<_>>>()?;
             let handles: Vec<_> = servers.iter().map(Server::handle).collect();
             actix_web::rt::spawn(async move {
@@ -136,19 +134,14 @@ impl Servers {
     }
 }
 
-fn start<S: Monitored>(
-    listener: TcpListener,
-    service: S,
-    routes: fn(&mut web::ServiceConfig),
-) -> std::io::Result<Server> {
+fn start<S: Api>(listener: TcpListener, service: S) -> std::io::Result<Server> {
     let service = Data::new(service);
     let app = move || {
         let service = service.clone();
         App::new()
             .app_data(service.clone())
             .wrap_fn(move |request, routes| observe(service.clone(), request, routes))
-            .configure(routes)
-            .configure(monitoring::routes::<S>)
+            .configure(mount::<S>)
             .default_service(web::to(no_such_route))
     };
     let server = HttpServer::new(app)

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::base::time::{Millis, Time};
 use crate::event::Event;
@@ -14,12 +14,15 @@ const HOUR: Millis = 3_600_000;
 const KINDS_PER_APP: usize = 10_000;
 
 /// What events are counted by.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Counted {
+    /// The kind of their subject.
     entity_type: String,
+    /// The kind of their target, if they have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     target_entity_type: Option<String>,
+    /// Their name.
     event: String,
 }
 
@@ -31,6 +34,53 @@ impl Counted {
             event: event.name.to_string(),
         }
     }
+}
+
+/// An app's accepted events, as this server has counted them.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Stats")]
+pub struct Report {
+    /// Now.
+    time: Time,
+    /// Since the hour began.
+    current_hour: PeriodReport,
+    /// In the hour before.
+    prev_hour: PeriodReport,
+    /// Since the server started.
+    long_live: PeriodReport,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct PeriodReport {
+    /// When the period began.
+    start_time: Time,
+    /// The events of each kind.
+    basic: Vec<Count<Counted>>,
+    /// All events, under the status 201.
+    status_code: Vec<Count<Status>>,
+    /// When it ended, if it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    end_time: Option<Time>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct Count<K> {
+    /// What the events have in common.
+    key: K,
+    /// Their number.
+    value: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    /// The HTTP status.
+    int_value: u16,
+    /// Its name.
+    reason: &'static str,
 }
 
 #[derive(Default)]
@@ -68,15 +118,16 @@ impl Period {
         }
     }
 
-    fn report(&self, app: i64) -> Value {
+    fn report(&self, app: i64) -> PeriodReport {
         let counts = self.by_app.get(&app);
         let kinds = counts.iter().flat_map(|counts| &counts.by_kind);
-        let created = json!({"intValue": 201, "reason": "Created"});
-        json!({
-            "startTime": Time::utc(self.start),
-            "basic": kinds.map(|(kind, count)| json!({"key": kind, "value": count})).collect::<Vec<_>>(),
-            "statusCode": Vec::from_iter(counts.map(|counts| json!({"key": created, "value": counts.total}))),
-        })
+        let key = Status { int_value: 201, reason: "Created" };
+        PeriodReport {
+            start_time: Time::utc(self.start),
+            basic: kinds.map(|(kind, &value)| Count { key: kind.clone(), value }).collect(),
+            status_code: Vec::from_iter(counts.map(|counts| Count { key, value: counts.total })),
+            end_time: None,
+        }
     }
 }
 
@@ -106,16 +157,15 @@ impl Stats {
         }
     }
 
-    pub fn report(&self, app: i64, now: Millis) -> Value {
+    pub fn report(&self, app: i64, now: Millis) -> Report {
         let mut periods = self.0.lock();
         periods.advance(now);
-        let mut previous = periods.previous_hour.report(app);
-        previous["endTime"] = json!(Time::utc(periods.current_hour.start));
-        json!({
-            "time": Time::utc(now),
-            "currentHour": periods.current_hour.report(app),
-            "prevHour": previous,
-            "longLive": periods.lifetime.report(app),
-        })
+        let end_time = Some(Time::utc(periods.current_hour.start));
+        Report {
+            time: Time::utc(now),
+            current_hour: periods.current_hour.report(app),
+            prev_hour: PeriodReport { end_time, ..periods.previous_hour.report(app) },
+            long_live: periods.lifetime.report(app),
+        }
     }
 }

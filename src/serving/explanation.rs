@@ -1,5 +1,6 @@
 //! Why an item is in a list, and why another is not.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Placed;
@@ -14,7 +15,7 @@ use crate::query::{Condition, Origin, Planned, Prior, Scoring, Source};
 const LISTED_EVENTS: usize = 10;
 
 /// Why an item has its place.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Explanation {
     #[serde(flatten)]
     pub basis: Basis,
@@ -23,51 +24,66 @@ pub struct Explanation {
 }
 
 /// What put an item in the list.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Basis {
     /// The score is the sum of these three, times the multipliers.
     Evidence {
+        /// The terms that added most.
         events: Vec<Contribution>,
+        /// The sum of the other terms.
         other_events: f32,
+        /// What the item's popularity and freshness added.
         prior: f32,
     },
+    /// It has no score, and fills a slot that would be empty.
     Backfill {
+        /// The ranking that placed it.
         backfill: BackfillRank,
     },
     /// The bandit drew it.
     Explored {
+        /// Always `true`.
         explored: bool,
     },
 }
 
 /// What one term added to a score.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Contribution {
+    /// The key of the query that supplied the term.
     pub source: Source,
+    /// The indicator or further signal.
     pub event: String,
+    /// The term: an event's target, or a property's value.
     pub item: TermId,
+    /// What it added.
     pub contribution: f32,
 }
 
 /// The first ranking that gives a backfilled item a value, or `id` if none does.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct BackfillRank {
+    /// The ranking's name, `prior` or `id`.
     pub ranking: String,
+    /// The item's value under it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
 }
 
 /// A boost.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Multiplier {
+    /// The key that it came from, such as `fields[0]` or `fatigue`.
     pub rule: String,
+    /// What the score was multiplied by.
     pub factor: f32,
 }
 
 /// The answer to `whyNot`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct WhyNot {
+    /// The item that was asked about.
     pub item: ItemId,
     /// The key that removed the item, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,8 +91,10 @@ pub struct WhyNot {
     /// Its place in the whole list, from 1, if it has one within the limit on pages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<usize>,
+    /// Its score, if it has a `rank`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f32>,
+    /// The reason, in words.
     pub reason: String,
 }
 

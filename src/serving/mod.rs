@@ -13,6 +13,7 @@ pub use explanation::{BackfillRank, Basis, Contribution, Explanation, Multiplier
 pub use feed::{Feed, Search};
 use indexmap::IndexMap;
 pub use profile::{Interest, Interests, Profile};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::index::Hit;
@@ -20,13 +21,15 @@ use crate::model::ItemId;
 use crate::query::Request;
 
 /// The answer to a query.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Reply {
+    /// The page's items, best first.
     pub item_scores: Vec<ItemScore>,
     /// The scenario's variant, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variant: Option<String>,
+    /// The answer to the query's `whyNot`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_not: Option<WhyNot>,
     /// With `explain` or `whyNot`: why the list is short, or is all backfill.
@@ -35,10 +38,11 @@ pub struct Reply {
 }
 
 /// One recommendation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ItemScore {
+    /// The item's id.
     pub item: ItemId,
-    /// Zero for backfill.
+    /// It orders one list, and does not compare across queries. Zero for backfill.
     pub score: f32,
     /// The source of `mix` that it came from, `explore` or `pin`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +50,7 @@ pub struct ItemScore {
     /// With `withRanks`: the item's value under each ranking that gives it one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<IndexMap<String, f64>>,
+    /// With `explain`: why it has its place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Box<Explanation>>,
     /// Whether it only fills a slot for which there was no evidence. What is pinned or explored

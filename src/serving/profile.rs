@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::base::time::{DAY, Millis};
@@ -20,13 +21,16 @@ const SECONDARY_WEIGHT: f64 = 0.3;
 const LEAST_SCORE: f64 = 1e-3;
 
 /// The answer of `GET /profile.json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
+    /// The user's id.
     pub user: UserId,
     /// The number of events behind it.
     pub events: usize,
+    /// For each property, its values from the strongest down. The last days count most.
     pub short_term: Interests,
+    /// The same, with events that fade over months.
     pub long_term: Interests,
 }
 
@@ -34,8 +38,10 @@ pub struct Profile {
 pub type Interests = BTreeMap<String, Vec<Interest>>;
 
 /// One value of a property.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Interest {
+    /// The value, as text.
+    #[schemars(with = "String")]
     pub value: Label,
     /// The share of the user's events that were on items with this value.
     pub score: f32,

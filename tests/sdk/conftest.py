@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from predictionio import EngineClient, EventClient
 
-from harness import ACCESS_KEY, APP, ROOT, Urec
+from harness import ACCESS_KEY, ROOT, Urec
 
 
 @pytest.fixture
@@ -27,8 +27,7 @@ def events(urec: Urec) -> Iterator[EventClient]:
 def engine(urec: Urec) -> Iterator[EngineClient]:
     """A client of the sample shop's engine."""
     shutil.copy(ROOT / "engine.json", urec.folder)
-    urec.run("import", "--app", APP, "--items", ROOT / "data/items.csv")
-    urec.run("import", "--app", APP, "--input", ROOT / "data/events.csv")
+    urec.import_sample()
     urec.run("train")
     with closing(EngineClient(urec.start("deploy").url)) as client:
         yield client
