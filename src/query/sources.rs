@@ -105,11 +105,12 @@ impl Request<'_> {
         let recalled: Vec<_> = recent.iter().map(recalled).collect();
         let of_methods =
             self.method_terms(&recalled, evidence, learned, |signal| companion.crowds.get(&signal));
-        let of_indicators = recalled
-            .into_iter()
-            .enumerate()
-            .flat_map(|(signal, own)| terms::of_recalled(signal, own, blend));
-        of_indicators.chain(of_methods).collect()
+        let mut terms = Vec::with_capacity(recalled.iter().map(Vec::len).sum());
+        for (signal, own) in recalled.into_iter().enumerate() {
+            terms.extend(terms::of_recalled(signal, own, blend));
+        }
+        terms.extend(of_methods);
+        terms
     }
 
     fn baskets(&self, usual: Relation) -> Option<usize> {

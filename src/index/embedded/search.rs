@@ -19,6 +19,8 @@ use crate::query::{Plan, Prior, Scoring, WeightedTerm};
 const NARROW: u64 = 16;
 /// Passing over this many items of a pool costs about as much as examining one match.
 const POOL_PER_MATCH: usize = 8;
+/// More than the share by which rounding to `f32` can raise a score.
+const ROUNDING: f64 = 1e-6;
 
 /// Arrays by code, all zero between searches.
 #[derive(Default)]
@@ -85,89 +87,62 @@ fn sample(catalogue: &Catalogue, plan: &Plan, start: u64) -> Vec<Code> {
     codes.filter(|&code| eligibility.allows(code)).take(plan.size).collect()
 }
 
+/// Fills `scratch.top` with the places of the best items.
 fn collect(catalogue: &Catalogue, lineup: &Lineup, plan: &Plan, scratch: &mut Scratch) {
     let Scratch { sums, factors, matched, boosted, top } = scratch;
-    let is_narrow = |set: &RoaringBitmap| set.len() * NARROW < catalogue.item_count() as u64;
-    let mut broad = Vec::new();
-    for (condition, factor) in &plan.multipliers {
-        let factor = f64::from(*factor);
-        let items = match Matches::of(catalogue, condition) {
-            Matches::Set(items) if is_narrow(&items) => items,
-            matches => {
-                broad.push((matches, factor));
-                continue;
-            }
-        };
-        items.iter().for_each(|code| {
-            let product = &mut factors[code as usize];
-            if *product == 0.0 {
-                boosted.push(code);
-                *product = 1.0;
-            }
-            *product *= factor;
-        });
-    }
-    let ceiling = broad.iter().map(|(_, factor)| factor.max(1.0)).product();
-    let eligibility = Eligibility::new(catalogue, plan);
-    let mut page = Page { places: &lineup.places, eligibility: &eligibility, broad, ceiling, top };
-
+    let broad = apply_narrow_boosts(catalogue, plan, factors, boosted);
     let (matched, prior) = match &plan.scoring {
         Scoring::Terms { should, prior } => {
             (accumulate(catalogue, should, sums, matched), Some(*prior))
         }
-        Scoring::Backfill | Scoring::Sample { .. } => (&matched[..0], None),
+        Scoring::Backfill | Scoring::Sample { .. } => (&[][..], None),
     };
-    let adds_prior = prior != Some(Prior::Ignored);
-    let mut offer_matched = |code: Code| {
-        let prior = if adds_prior { catalogue.priors[code as usize] } else { 0.0 };
-        let narrow = if boosted.is_empty() { 0.0 } else { factors[code as usize] };
-        page.offer(code, (sums[code as usize] + f64::from(prior)) as f32, narrow);
+    let mut page = Page {
+        catalogue,
+        lineup,
+        eligibility: &Eligibility::new(catalogue, plan),
+        prior,
+        sums,
+        factors,
+        ceiling: broad.iter().map(|(_, factor)| factor.max(1.0)).product(),
+        broad,
+        top,
     };
-    // Few matches are in a small pool, so the page would fill late, and most would be examined.
-    if (eligibility.pool.len() as usize) < POOL_PER_MATCH * matched.len()
-        && is_narrow(&eligibility.pool)
-    {
-        eligibility.pool.iter().filter(|&code| sums[code as usize] != 0.0).for_each(offer_matched);
-    } else {
-        for &code in matched {
-            offer_matched(code);
-        }
-    }
-
-    let unmatched = match prior {
-        None => Some((&lineup.codes, None)),
-        Some(Prior::OfAll) => Some((&catalogue.by_prior, Some(&catalogue.priors))),
-        Some(Prior::Ignored | Prior::OfMatches) => None,
-    };
-    if let Some((best_first, priors)) = unmatched {
-        let base = |code: Code| priors.map_or(1.0, |priors| priors[code as usize]);
-        let is_plain = |&code: &Code| {
-            sums[code as usize] == 0.0 && (boosted.is_empty() || factors[code as usize] == 0.0)
-        };
-        for &code in boosted.iter().filter(|&&code| sums[code as usize] == 0.0 && base(code) > 0.0)
-        {
-            page.offer(code, base(code), factors[code as usize]);
-        }
-        page.top.tighten();
-        if is_narrow(&eligibility.pool) {
-            for code in eligibility.pool.iter().filter(is_plain).filter(|&code| base(code) > 0.0) {
-                page.offer(code, base(code), 0.0);
-            }
-        } else {
-            for &code in best_first {
-                // Among equal priors, the ranks may have changed since they were put in order.
-                let best_place = if priors.is_some() { 0 } else { lineup.places[code as usize] };
-                if !page.top.admits(scaled(base(code), ceiling), best_place) {
-                    break;
-                }
-                if is_plain(&code) {
-                    page.offer(code, base(code), 0.0);
-                }
-            }
-        }
-    }
+    page.offer_matched(matched);
+    boosted.iter().for_each(|&code| page.offer(code, factors[code as usize]));
+    page.offer_untouched();
     matched.iter().for_each(|&code| sums[code as usize] = 0.0);
     boosted.drain(..).for_each(|code| factors[code as usize] = 0.0);
+}
+
+fn is_narrow(set: &RoaringBitmap, catalogue: &Catalogue) -> bool {
+    set.len() * NARROW < catalogue.item_count() as u64
+}
+
+/// Multiplies the narrow boosts into `factors`, and lists their items in `boosted`. Returns the
+/// broad ones.
+fn apply_narrow_boosts<'a>(
+    catalogue: &'a Catalogue,
+    plan: &'a Plan,
+    factors: &mut [f64],
+    boosted: &mut Vec<Code>,
+) -> Vec<(Matches<'a>, f64)> {
+    let mut broad = Vec::new();
+    for (condition, factor) in &plan.multipliers {
+        let factor = f64::from(*factor);
+        match Matches::of(catalogue, condition) {
+            Matches::Set(items) if is_narrow(&items, catalogue) => items.iter().for_each(|code| {
+                let product = &mut factors[code as usize];
+                if *product == 0.0 {
+                    boosted.push(code);
+                    *product = 1.0;
+                }
+                *product *= factor;
+            }),
+            matches => broad.push((matches, factor)),
+        }
+    }
+    broad
 }
 
 /// Adds up the terms' products as Lucene does, `f32` into `f64`. Returns the items they touch.
@@ -202,9 +177,14 @@ fn scaled(score: f32, factor: f64) -> f32 {
 
 /// The best eligible items so far.
 struct Page<'a> {
-    /// By code: the order among equal scores.
-    places: &'a [u32],
+    catalogue: &'a Catalogue,
+    /// The order among equal scores.
+    lineup: &'a Lineup,
     eligibility: &'a Eligibility<'a>,
+    /// `None` in backfill.
+    prior: Option<Prior>,
+    sums: &'a [f64],
+    factors: &'a [f64],
     broad: Vec<(Matches<'a>, f64)>,
     /// The most that the broad boosts can do for an item.
     ceiling: f64,
@@ -212,11 +192,83 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// `narrow` is the item's product of narrow boosts, or zero for none.
+    /// Offers the items that have a term, but no narrow boost.
+    fn offer_matched(&mut self, matched: &[Code]) {
+        let pool = &self.eligibility.pool;
+        // Few matches are in a small pool, so the page would fill late, and most would be examined.
+        if (pool.len() as usize) < POOL_PER_MATCH * matched.len() && is_narrow(pool, self.catalogue)
+        {
+            let sums = self.sums;
+            self.sift(pool.iter().filter(|&code| sums[code as usize] != 0.0));
+        } else {
+            self.sift(matched.iter().copied());
+        }
+    }
+
+    /// Nearly all of thousands of matches fall short, so each costs only a sum and a comparison.
+    fn sift(&mut self, matched: impl Iterator<Item = Code>) {
+        let (sums, priors, mut floor) = (self.sums, &self.catalogue.priors[..], 0.0);
+        let adds_prior = self.prior != Some(Prior::Ignored);
+        for code in matched {
+            let prior = if adds_prior { priors[code as usize] } else { 0.0 };
+            if sums[code as usize] + f64::from(prior) >= floor && self.factors[code as usize] == 0.0
+            {
+                self.offer(code, 1.0);
+                floor = f64::from(self.top.threshold()) / self.ceiling * (1.0 - ROUNDING);
+            }
+        }
+    }
+
+    /// Offers the items that have neither a term nor a narrow boost, if such items have a score.
+    fn offer_untouched(&mut self) {
+        let Self { catalogue, lineup, eligibility, sums, factors, .. } = *self;
+        let best_first = match self.prior {
+            None => &lineup.codes,
+            Some(Prior::OfAll) => &catalogue.by_prior,
+            Some(Prior::Ignored | Prior::OfMatches) => return,
+        };
+        let is_untouched =
+            |&code: &Code| sums[code as usize] == 0.0 && factors[code as usize] == 0.0;
+        self.top.tighten();
+        if is_narrow(&eligibility.pool, catalogue) {
+            return eligibility
+                .pool
+                .iter()
+                .filter(is_untouched)
+                .for_each(|code| self.offer(code, 1.0));
+        }
+        for &code in best_first {
+            let (base, best_place) = match self.prior {
+                None => (1.0, lineup.places[code as usize]),
+                // Among equal priors, the ranks may have changed since they were put in order.
+                Some(_) => (catalogue.priors[code as usize], 0),
+            };
+            if !self.top.admits(scaled(base, self.ceiling), best_place) {
+                break;
+            }
+            if is_untouched(&code) {
+                self.offer(code, 1.0);
+            }
+        }
+    }
+
+    /// The item's score before the multipliers.
+    #[inline]
+    fn base(&self, code: Code) -> f32 {
+        let (sum, prior) = (self.sums[code as usize], || self.catalogue.priors[code as usize]);
+        match self.prior {
+            None => 1.0,
+            Some(Prior::Ignored) => sum as f32,
+            Some(Prior::OfMatches) if sum == 0.0 => 0.0,
+            Some(Prior::OfMatches | Prior::OfAll) => (sum + f64::from(prior())) as f32,
+        }
+    }
+
+    /// `narrow` is the item's product of narrow boosts.
     #[inline(always)]
-    fn offer(&mut self, code: Code, base: f32, narrow: f64) {
-        let narrow = if narrow == 0.0 { 1.0 } else { narrow };
-        if scaled(base, narrow * self.ceiling) >= self.top.threshold() {
+    fn offer(&mut self, code: Code, narrow: f64) {
+        let base = self.base(code);
+        if base > 0.0 && scaled(base, narrow * self.ceiling) >= self.top.threshold() {
             self.examine(code, base, narrow);
         }
     }
@@ -225,7 +277,7 @@ impl Page<'_> {
     fn examine(&mut self, code: Code, base: f32, narrow: f64) {
         let met = self.broad.iter().filter(|(items, _)| items.contains(code));
         let score = scaled(base, narrow * met.map(|(_, factor)| factor).product::<f64>());
-        let place = self.places[code as usize];
+        let place = self.lineup.places[code as usize];
         if self.top.admits(score, place) && self.eligibility.allows(code) {
             self.top.offer(score, place);
         }
