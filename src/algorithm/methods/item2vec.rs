@@ -74,7 +74,7 @@ impl Embedding {
 
     /// Vectors whose dot products are similarities. Inputs alone are alike for targets that stand
     /// in for each other; with the outputs added, also for targets that come together.
-    pub fn into_similar(mut self) -> Vectors {
+    fn into_similar(mut self) -> Vectors {
         let rows = self.inputs.par_rows_mut().zip(self.outputs.par_rows_mut());
         rows.for_each(|(input, output)| add_scaled(input, 1.0, output));
         // Training pushes all vectors one way, which would make any two rare targets look alike.
