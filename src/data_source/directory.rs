@@ -1,5 +1,6 @@
 //! Finding users and items by a part of their id or title.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +8,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::event::{ITEM, Properties, PropertyState, USER, labels_of};
+use crate::event::{ITEM, Properties, PropertyState, USER, is_property_event, labels_of};
 use crate::model::Label;
 use crate::store::{Error, Record, Result, Store, StreamId};
 
@@ -42,6 +43,10 @@ enum Fit {
     IsTheId,
 }
 
+fn lowered(text: &str) -> Cow<'_, str> {
+    if text.chars().any(char::is_uppercase) { text.to_lowercase().into() } else { text.into() }
+}
+
 /// Keeps the best matches of a text: by their fit, and then by their events.
 struct Search<'a> {
     text: &'a str,
@@ -51,11 +56,11 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(text: &'a str) -> Self {
-        Self { text, lowered: text.trim().to_lowercase(), best: BTreeMap::new() }
+        Self { text, lowered: lowered(text.trim()).into(), best: BTreeMap::new() }
     }
 
     fn fit(&self, id: &str, title: Option<&str>) -> Option<Fit> {
-        let texts = [id, title.unwrap_or_default()].map(CompactString::from_str_to_lowercase);
+        let texts = [id, title.unwrap_or_default()].map(lowered);
         let has = |word| texts.iter().any(|text| text.contains(word));
         if id == self.text {
             Some(Fit::IsTheId)
@@ -117,32 +122,35 @@ impl ItemDirectory {
     pub fn read(store: &Store, stream: StreamId, primary_event: &str) -> Result<Self> {
         let mut directory = Self::default();
         store.scan(stream, |shard| {
-            shard.for_each_entity(|entity, records| {
-                match entity.kind {
-                    ITEM => directory.add_item(entity.id, Record::fold_properties(&records)?),
-                    USER => directory.add_choices(&records, primary_event),
-                    _ => {}
+            // A shard has all events of its entities.
+            let mut of_items = HashMap::<&str, Vec<Record<'_>>>::default();
+            shard.for_each_run(|run| match run.entity.kind {
+                ITEM if is_property_event(run.name) => {
+                    run.for_each(|record| of_items.entry(run.entity.id).or_default().push(record))
                 }
-                Ok::<_, Error>(())
-            })
+                USER if run.name == primary_event && run.target_kind == ITEM => {
+                    run.for_each(|record| directory.entry(record.target_id).events += 1)
+                }
+                _ => Ok(()),
+            })?;
+            for (id, records) in of_items {
+                directory.add_item(id, Record::fold_properties(&records)?);
+            }
+            Ok::<_, Error>(())
         })?;
         Ok(directory)
     }
 
-    fn add_choices(&mut self, records: &[Record<'_>], primary_event: &str) {
-        for record in records {
-            if record.name == primary_event && record.target_kind == ITEM {
-                self.entries.entry(record.target_id.into()).or_default().events += 1;
-            }
-        }
+    fn entry(&mut self, id: &str) -> &mut Entry {
+        self.entries.entry(id.into()).or_default()
     }
 
     fn add_item(&mut self, id: &str, state: PropertyState) {
         match state {
             PropertyState::NeverSet => {}
-            PropertyState::Deleted => self.entries.entry(id.into()).or_default().is_deleted = true,
+            PropertyState::Deleted => self.entry(id).is_deleted = true,
             PropertyState::Set(properties) => {
-                self.entries.entry(id.into()).or_default().title = title_in(&properties);
+                self.entry(id).title = title_in(&properties);
                 self.suggest(properties);
             }
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::time::{DAY, Millis, Time};
 use crate::event::is_property_event;
-use crate::store::{Error, Result, Store, StreamId};
+use crate::store::{Result, Store, StreamId};
 
 /// The days that are listed.
 const DAYS: i64 = 365;
@@ -43,19 +43,14 @@ impl Volume {
     pub fn count(store: &Store, stream: StreamId, now: Millis) -> Result<Self> {
         let mut by_name = IndexMap::<String, ByDay, foldhash::fast::RandomState>::default();
         store.scan(stream, |shard| {
-            shard.for_each_entity(|_, records| {
-                for run in records.chunk_by(|a, b| a.name == b.name) {
-                    let place = by_name.get_index_of(run[0].name).unwrap_or_else(|| {
-                        let name = if by_name.len() < NAMES { run[0].name } else { OTHER_NAMES };
-                        by_name.entry(name.into()).or_default();
-                        by_name.len() - 1
-                    });
-                    let by_day = &mut by_name[place];
-                    for record in run {
-                        *by_day.entry(record.time.div_euclid(DAY)).or_default() += 1;
-                    }
-                }
-                Ok::<_, Error>(())
+            shard.for_each_run(|run| {
+                let place = by_name.get_index_of(run.name).unwrap_or_else(|| {
+                    let name = if by_name.len() < NAMES { run.name } else { OTHER_NAMES };
+                    by_name.entry(name.into()).or_default();
+                    by_name.len() - 1
+                });
+                let by_day = &mut by_name[place];
+                run.for_each(|record| *by_day.entry(record.time.div_euclid(DAY)).or_default() += 1)
             })
         })?;
 

@@ -115,3 +115,15 @@ def test_the_quality_page_shows_the_last_evaluation(console, page, urec):
         expect(bars).to_have_text([f"{one['name']}{one[key]['mean']:.4f}" for one in systems])
     added = page.get_by_role("list", name="NDCG added").locator(".label")
     expect(added).to_have_text(["buy", "view", "search"])
+
+
+def test_the_console_works_under_a_proxys_prefix(shop, page):
+    def proxy(route):
+        path = route.request.url.removeprefix(shop.server.url)
+        assert path.startswith("/prefix/")
+        route.fulfill(response=route.fetch(url=shop.server.url + path.removeprefix("/prefix")))
+
+    page.route("**/*", proxy)
+    page.goto(f"{shop.server.url}/prefix/console#key={shop.key}")
+    shop.open("Playground")
+    expect(page.get_by_role("group", name="curl")).to_contain_text("/prefix/queries.json")

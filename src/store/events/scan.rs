@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::pack::{self, Pack};
+use super::pack::{self, Pack, Run};
 use super::record::{EntityRef, Key, Record};
 use super::rows::{Direction, Rows};
 use crate::store::{Error, Store, StreamId};
@@ -16,6 +16,24 @@ const SHARD_BYTES: usize = 512 << 10;
 pub struct Shard {
     packs: Vec<(Key, Range<usize>)>,
     bytes: Vec<u8>,
+}
+
+/// Some events that have the same entity, name and target type.
+pub struct EventRun<'a, 'p> {
+    pub entity: EntityRef<'a>,
+    pub name: &'a str,
+    pub target_kind: &'a str,
+    pack: &'p Pack<'a>,
+    run: Run<'a>,
+}
+
+impl<'a> EventRun<'a, '_> {
+    /// Decodes the events.
+    #[inline]
+    pub fn for_each(&self, mut visit: impl FnMut(Record<'a>)) -> Result<(), Error> {
+        let mut records = self.pack.records(self.run);
+        records.try_for_each(|record| record.map(&mut visit)).ok_or(Error::Damaged)
+    }
 }
 
 impl Shard {
@@ -39,6 +57,23 @@ impl Shard {
             sizes.sort_unstable();
             for own in sizes.chunk_by(|a, b| a.0 == b.0) {
                 visit(own[0].0, own.iter().map(|(_, events)| events).sum());
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the events in runs. For a reader that skips some or needs few of their fields, this
+    /// is faster than [`Self::for_each_entity`].
+    pub fn for_each_run<'a>(
+        &'a self,
+        mut visit: impl FnMut(EventRun<'a, '_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for (_, span) in &self.packs {
+            let pack = Pack::new(&self.bytes[span.clone()])?;
+            for run in pack.runs() {
+                let run = run?;
+                let (name, target_kind) = (run.name(), run.target_kind());
+                visit(EventRun { entity: pack.entity(), name, target_kind, pack: &pack, run })?;
             }
         }
         Ok(())

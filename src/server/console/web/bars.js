@@ -76,12 +76,14 @@ export function barChart(label, bars, { full = 0, format } = {}) {
 }
 
 /**
- * One bar that is made of all of these, as a preview of their chart.
+ * One bar with a part for each colour of these, as a preview of their chart.
  * @param {Bar[]} bars
  * @param {number} length From 0 to 1.
  */
 export function stackedBar(bars, length) {
-  const parts = bars.map(({ colour, value }) => h("span", { "--colour": colour, "--part": value }));
+  const parts = [...Map.groupBy(bars, (bar) => bar.colour)].map(([colour, alike]) =>
+    h("span", { "--colour": colour, "--part": sum(alike.map((bar) => bar.value)) }),
+  );
   const total = sum(bars.map((bar) => bar.value));
   return h("span", { class: "stacked", "--length": length, "--total": total }, parts);
 }

@@ -23,8 +23,9 @@ const colourOfEvent = (name) => (name.startsWith("$") ? NEUTRAL : colourOf(name)
  * @param {number} count
  */
 function roundedUp(count) {
-  const step = Math.max(2, 2 * 10 ** Math.floor(Math.log10(count / 2)));
-  return Math.max(1, Math.ceil(count / step)) * step;
+  const unit = 10 ** Math.floor(Math.log10(count || 1));
+  const round = [1.2, 1.6, 2, 3, 4, 5, 6, 8].map((factor) => factor * unit);
+  return round.find((top) => top >= count && top % 2 === 0) ?? 10 * unit;
 }
 
 /**

@@ -16,7 +16,7 @@ function correlators({ signals, titles }) {
   /** @param {ItemSheet["signals"][number]} signal */
   function chart({ name, total, strongest }) {
     const colour = colourOf(name);
-    const bars = strongest.map(([id, value]) => ({ label: term(id, titles), value, colour }));
+    const bars = strongest.map(([id, value]) => ({ label: term(id, titles, name), value, colour }));
     const count = total > bars.length ? `the strongest ${bars.length} of ${grouped(total)}` : "";
     return h(
       "div",

@@ -142,15 +142,18 @@ export function select(label, options, chosen, onChoice) {
  * @param {string | null} [title]
  */
 export const itemLink = (id, title) =>
-  h("a", { href: address("items", { id }) }, h("bdi", {}, title ?? id));
+  h("a", { href: address("items", { id }), title: id }, h("bdi", {}, title ?? id));
 
 /**
  * A link if the term is an item, and else its text.
  * @param {string} id
  * @param {Titles} titles
+ * @param {string} [signal] Shown beside the term, so `brand=x` of the signal `brand` is just `x`.
  */
-export const term = (id, titles) =>
-  Object.hasOwn(titles, id) ? itemLink(id, titles[id]) : h("bdi", {}, id);
+export function term(id, titles, signal) {
+  if (Object.hasOwn(titles, id)) return itemLink(id, titles[id]);
+  return h("bdi", {}, signal && id.startsWith(`${signal}=`) ? id.slice(signal.length + 1) : id);
+}
 
 /** @param {...Children} children */
 export const chip = (...children) => h("span", { class: "chip" }, ...children);

@@ -23,7 +23,7 @@ function scoreParts({ events = [], otherEvents = 0, prior = 0 }, titles) {
   const terms = events.map(({ source, event, item, contribution }) => ({
     label: [
       keyed(event),
-      term(item, titles),
+      term(item, titles, event),
       SOURCES[source] && h("span", { class: "note" }, SOURCES[source]),
     ],
     value: contribution,
@@ -51,7 +51,7 @@ function reasons({ score, source }, { backfill, explored, multipliers }, parts) 
     ];
   }
   const value = backfill?.value === undefined ? "" : `, where it has ${figure(backfill.value)}`;
-  const filled = `Too few items match the query, so it is here by the ranking “${backfill?.ranking}”${value}.`;
+  const filled = `Nothing in the query leads to it. It is placed by the ranking “${backfill?.ranking}”${value}.`;
   const drawn = explored ? "It was drawn for exploration." : filled;
   return [
     h("p", { class: "note" }, source === "pin" ? "It is pinned here." : drawn),
