@@ -67,6 +67,11 @@ impl Erase {
             erased += store.erase_users(stream, &users)?;
         }
         store.scrub()?;
+        if erased == 0 {
+            return say!(
+                "The app has no event of these users. An id must match exactly, with case."
+            );
+        }
         let remains = if store.is_remote() {
             "Earlier backups and exports still hold them, and PostgreSQL's log and free space may."
         } else {

@@ -111,6 +111,14 @@ pub fn is_local_date(text: &str) -> bool {
     }
 }
 
+/// Whether this is written like `$22`, `14,50 €` or `1,299.00`, which ranges cannot read.
+pub fn is_formatted_amount(text: &str) -> bool {
+    let amount = text.trim_matches(['$', '€', '£', '¥', '₹']).trim();
+    amount.starts_with(|first: char| first.is_ascii_digit())
+        && amount.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
+        && (amount.len() < text.len() || amount.contains(','))
+}
+
 fn epoch(text: &str, units_per_second: f64) -> Option<Time> {
     let millis = match text.parse::<i64>() {
         // Whole microseconds and nanoseconds have more digits than a float keeps.

@@ -10,6 +10,7 @@ use crate::base::text::{quoted, quoted_list};
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// A title or notes may stand above the header.
 const LINES_SEARCHED: usize = 50;
+const EVENT_HEADER: &str = "user,event,item,time";
 
 /// What a column means. Columns with no role become properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,18 +119,33 @@ impl Header {
     /// The columns that have a role.
     pub fn columns(&self, options: &Options) -> Result<Columns, String> {
         let mut columns = Columns::default();
-        for role in Role::ALL {
-            if options.content == Content::Events || role == Role::Item {
-                columns[role as usize] = self.column_of(role, options)?;
-            }
+        if options.content == Content::Catalogue {
+            columns[Role::Item as usize] = self.column_of(Role::Item, options)?;
+            return self.check_is_no_log(options).map(|()| columns);
         }
-        match (options.content, columns[Role::Event as usize], &options.event) {
-            (Content::Events, None, None) => Err("it has no event column; name the event with \
+        for role in Role::ALL {
+            columns[role as usize] = self.column_of(role, options)?;
+        }
+        match (columns[Role::Event as usize], &options.event) {
+            (None, None) => Err("it has no event column; name the event with \
                 --event NAME, or the column with --column event=HEADER"
                 .into()),
-            (_, Some(_), Some(_)) => Err("it has an event column, so leave out --event".into()),
+            (Some(_), Some(_)) => Err("it has an event column, so leave out --event".into()),
             _ => Ok(columns),
         }
+    }
+
+    /// Read as a catalogue, a log would make an item of every target, search phrases included.
+    fn check_is_no_log(&self, options: &Options) -> Result<(), String> {
+        let has = |role| !self.candidates(role, options).is_empty();
+        if has(Role::User) && has(Role::Event) && options.columns.is_empty() {
+            return Err(
+                "it has a user and an event column, so import it with --input. If it is a \
+                        catalogue, name its ids with --column item=HEADER"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
     /// The columns that have a name and no role.
@@ -150,13 +166,14 @@ impl Header {
         match self.candidates(role, options)[..] {
             [column] => Ok(Some(column)),
             [] if is_needed => {
-                let usual = match options.content {
-                    Content::Events => "user,event,item,time",
-                    Content::Catalogue => "item,title,categories",
+                let (usual, otherwise) = match (options.content, role) {
+                    (Content::Events, Role::User) => (EVENT_HEADER, ". A catalogue needs --items"),
+                    (Content::Events, _) => (EVENT_HEADER, ""),
+                    (Content::Catalogue, _) => ("item,title,categories", ""),
                 };
                 Err(format!(
                     "no {name} column is among {}; start the file with a header such as {usual}, \
-                     or name the column with --column {name}=HEADER",
+                     or name the column with --column {name}=HEADER{otherwise}",
                     quoted_list(self.names.iter().take(20))
                 ))
             }

@@ -23,6 +23,8 @@ pub struct Table {
     time_format: TimeFormat,
     /// A property column in which a date was found that stayed text.
     local_dates: OnceLock<usize>,
+    /// One in which an amount stayed text.
+    formatted_amounts: OnceLock<usize>,
 }
 
 impl Table {
@@ -41,6 +43,7 @@ impl Table {
             event: options.event.clone(),
             time_format: options.time_format.clone(),
             local_dates: OnceLock::new(),
+            formatted_amounts: OnceLock::new(),
         };
         Ok((table, header.end))
     }
@@ -67,6 +70,13 @@ impl Table {
             format!(
                 "the dates in {} stay text, which date rules cannot read, unless --time-format \
                  gives their layout, such as '%d/%m/%Y'",
+                quoted(&self.header[column])
+            )
+        }));
+        parts.extend(self.formatted_amounts.get().map(|&column| {
+            format!(
+                "amounts in {} with a currency sign or a comma stay text, which ranges cannot \
+                 read, unless they are written like 1299.5",
                 quoted(&self.header[column])
             )
         }));
@@ -110,7 +120,11 @@ impl Table {
             }
             self.local_dates.get_or_init(|| column);
         }
-        cells::property(text, self.delimiter)
+        let value = cells::property(text, self.delimiter)?;
+        if value.as_str().is_some_and(cells::is_formatted_amount) {
+            self.formatted_amounts.get_or_init(|| column);
+        }
+        Some(value)
     }
 
     fn is_filler(&self, row: &[&str]) -> bool {

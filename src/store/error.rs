@@ -36,6 +36,8 @@ pub enum Error {
     NewerFormat { place: String, found: i64, known: i64 },
     #[error("{} is not a urec store", .0.display())]
     NotAStore(PathBuf),
+    #[error("{} is not a backup; name a folder that `urec backup` wrote", .0.display())]
+    NotABackup(PathBuf),
     #[error("cannot load the model {name}: {cause}")]
     Model { name: String, cause: FileError },
     #[error("{} exists already; choose a new name", .0.display())]

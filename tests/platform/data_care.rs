@@ -100,6 +100,7 @@ fn a_backup_restores_into_a_new_home_and_a_damaged_one_changes_nothing() {
     let (urec, new) = (shop::trained(), Urec::empty());
     let backup = new.folder().join("backup");
     urec.ok(&["backup", "--output", backup.to_str().unwrap()]);
+    assert_contains(&new.fails(&["restore", "--input", "."]), &["is not a backup"]);
     new.ok(&["restore", "--input", "backup"]);
     fs::copy(urec.folder().join("engine.json"), new.folder().join("engine.json")).unwrap();
     new.import_events(&[usage("new", "buy", "a")]);

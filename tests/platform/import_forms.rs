@@ -157,6 +157,26 @@ fn a_catalogues_local_dates_are_pointed_out_and_read_by_time_format() {
 }
 
 #[test]
+fn a_catalogues_formatted_amounts_are_pointed_out() {
+    let is_pointed_out = |price: &str| {
+        let report = import_items(&Urec::new(), &format!("item;price\na;{price}\n"), &[]);
+        report.contains("amounts in \"price\"")
+    };
+    assert_eq!(["$22", "14,50 €", "1,299.00", "1,299"].map(is_pointed_out), [true; 4]);
+    assert_eq!(["22", "14,50", "14.50", "$", "2, maybe 3"].map(is_pointed_out), [false; 5]);
+}
+
+#[test]
+fn a_log_and_a_catalogue_are_not_taken_for_each_other() {
+    let urec = Urec::new();
+    let as_items = urec.run_with_input(&["import", "--app", APP, "--items", "-"], CLEAN);
+    assert_contains(&as_items.failure(), &["--input", "--column item="]);
+    assert_contains(&import(&urec, "item,title\na,Tent\n", &[]).failure(), &["--items"]);
+    assert_eq!(urec.export().len(), 0);
+    assert_contains(&import_items(&urec, "item,user_id,date\na,u,2026-03-14\n", &[]), &["1 item"]);
+}
+
+#[test]
 fn a_catalogue_is_imported_again_only_after_an_item_changed() {
     let urec = Urec::new();
     let [red, blue] = ["red", "blue"].map(|colour| format!("item,colour\na,{colour}\n"));
@@ -171,7 +191,7 @@ fn a_catalogue_is_imported_again_only_after_an_item_changed() {
 fn a_file_that_was_read_the_wrong_way_can_be_imported_the_right_way() {
     let (urec, text) = (Urec::new(), with_times("14/03/2026", "15/03/2026"));
     assert_contains(&import(&urec, &text, &["--skip-bad-lines"]).success(), &["Imported 0 events"]);
-    import_items(&urec, &text, &[]);
+    import_items(&urec, &text, &["--column", "item=item"]);
     assert_contains(
         &import(&urec, &text, &["--time-format", "%d/%m/%Y"]).success(),
         &["Imported 2 events"],

@@ -40,6 +40,9 @@ impl Archive {
     /// Opens one for reading, and checks that its store is whole.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(STORE_FILE);
+        if !fs::exists(&path).map_err(Error::at(&path))? {
+            return Err(Error::NotABackup(folder.into()));
+        }
         let connection = open_intact(&path).map_err(|error| match error {
             Error::Damaged => Error::at(&path)(io::Error::other("it is damaged")),
             other => other,
@@ -61,7 +64,6 @@ impl Archive {
 }
 
 fn open_intact(path: &Path) -> Result<rusqlite::Connection> {
-    fs::metadata(path).map_err(Error::at(path))?;
     let db = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     file::check_format(&db, path)?;
     let verdict: String = db.pragma_query_value(None, "quick_check", |row| row.get(0))?;
