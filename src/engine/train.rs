@@ -56,21 +56,22 @@ pub fn train(
         return Ok(summary);
     }
 
-    if let Some(cluster) = &backend.cluster {
-        block_on(cluster.check_version())?;
-    }
     let engine = EngineId::from(settings);
     let _lock = store.lock_engine(&engine)?;
     // What a killed training left may be in the way, on a disk that is nearly full.
     store.remove_retired_models()?;
     let training = store.begin_training(&app, &engine, &options.label)?;
-    let outcome =
-        train_and_publish(backend, &app, &training, settings, options, &mut summary, progress);
-    if let Err(error) = &outcome
-        && let Err(unrecorded) = store.fail_training(&training.id, &error.to_string())
-    {
-        tracing::warn!("The failure could not be recorded: {unrecorded}");
+    let record = |error: &Error| {
+        if let Err(unrecorded) = store.fail_training(&training.id, &error.to_string()) {
+            tracing::warn!("The failure could not be recorded: {unrecorded}");
+        }
+    };
+    if let Some(cluster) = &backend.cluster {
+        block_on(cluster.check_version()).map_err(Error::from).inspect_err(record)?;
     }
+    let outcome =
+        train_and_publish(backend, &app, &training, settings, options, &mut summary, progress)
+            .inspect_err(record);
     publish::tidy_up(backend, &engine, &mut summary.warnings);
     outcome.map(|()| summary)
 }

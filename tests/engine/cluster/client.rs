@@ -125,6 +125,7 @@ fn a_private_authority_is_trusted_only_when_its_file_is_named() {
     let mut urec = shop_on(&mock);
     assert_contains(&urec.fails(&["train"]), &["not trusted", CA_FILE]);
     assert!(mock.received("/").is_empty());
+    assert_contains(&urec.ok(&["models"]), &["failed", "not trusted"]);
 
     urec.write("authority.pem", AUTHORITY.replace('\n', "\r\n"));
     urec.set_env(CA_FILE, "authority.pem");
