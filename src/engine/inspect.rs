@@ -157,7 +157,7 @@ impl Deployment {
         let (store, app) = (self.backend().store.clone(), self.engine().app.clone());
         let stream = store.unblocked(move |store| store.app(&app)).await?.stream;
         let count = move |stream: &StreamId| Volume::count(&store, *stream, now());
-        Ok(self.surveys.volumes.get(stream, WhenDue::GoOn, count).await?)
+        Ok(self.surveys.volumes.get(stream, WhenDue::Wait, count).await?)
     }
 
     /// The items, to be searched.
@@ -168,7 +168,7 @@ impl Deployment {
             ItemDirectory::read(&store, *stream, primary)
         };
         let key = (served.training.stream, primary);
-        Ok(self.surveys.directories.get(key, WhenDue::GoOn, read).await?)
+        Ok(self.surveys.directories.get(key, WhenDue::Wait, read).await?)
     }
 
     /// The users whose id matches a text best.

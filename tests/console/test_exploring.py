@@ -66,6 +66,8 @@ def test_a_mistake_in_a_query_is_named(console, page):
         page.get_by_label("More keys").fill(typed)
         page.get_by_role("button", name="Run").click()
         expect(page.get_by_role("alert")).to_contain_text(message)
+    page.goto(console.url + "#/playground?a=%7B%22us")
+    expect(page.get_by_role("alert")).to_contain_text("address is cut off")
 
 
 def test_two_queries_stand_side_by_side(console, page):

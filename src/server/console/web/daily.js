@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { NEUTRAL, colourOf, keyed } from "./bars.js";
 import { h, show, svg } from "./dom.js";
-import { DAY, age, compact, day, grouped, sum } from "./format.js";
+import { DAY, age, compact, day, grouped, moment, sum } from "./format.js";
 import { empty, loaded, notice, panel, select, table } from "./parts.js";
 
 /** @import { NameVolume, Volume } from "./replies.js" */
@@ -116,17 +116,19 @@ function contents(volume, days) {
 }
 
 export function dailyEvents() {
-  const body = h("div");
+  const [body, note] = [h("div"), h("span", {}, "By the days of UTC.")];
+  async function count() {
+    const volume = await get("volume");
+    show(note, `By the days of UTC, as of ${moment(volume.asOf)}.`);
+    return volume;
+  }
   /** @param {string} days */
   const draw = (days) =>
     show(
       body,
-      loaded(
-        () => get("volume"),
-        (volume) => contents(volume, Number(days)),
-      ),
+      loaded(count, (volume) => contents(volume, Number(days))),
     );
   draw("30");
   const tools = select("Period", PERIODS, "30", draw);
-  return panel({ title: "Events per day", note: "Days are those of UTC.", tools }, body);
+  return panel({ title: "Events per day", note, tools }, body);
 }

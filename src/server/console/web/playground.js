@@ -119,9 +119,10 @@ export function playground({ status, parameters, left }) {
     form.addEventListener("submit", () =>
       side.element.firstElementChild?.scrollIntoView({ block: "nearest" }),
     );
-    const tools = isPair
-      ? button("Keep only this", () => (location.hash = playgroundAddress(draft)))
-      : button("Compare", () => (location.hash = playgroundAddress(draft, draft)));
+    const [label, next] = isPair ? ["Keep only this", [draft]] : ["Compare", [draft, draft]];
+    const tools = button(label, () => {
+      if (form.reportValidity()) location.hash = playgroundAddress(...next);
+    });
     side.run();
     return h(
       "div",

@@ -40,7 +40,13 @@ const blankDraft = () => ({
  * @param {string} text
  * @returns {Draft}
  */
-export const readDraft = (text) => ({ ...blankDraft(), ...JSON.parse(text) });
+export function readDraft(text) {
+  try {
+    return { ...blankDraft(), ...JSON.parse(text) };
+  } catch {
+    throw new Error("this address is cut off or damaged. Choose Playground above to start anew");
+  }
+}
 
 /**
  * The address of the Playground with one query, or with two side by side.
