@@ -62,6 +62,12 @@ pub fn read<'a, T: Deserialize<'a>>(
     })
 }
 
+/// The complaint about a key or a value that is none of the valid ones.
+pub fn unknown<'a>(noun: &str, given: &str, valid: impl Iterator<Item = &'a str>) -> String {
+    let meant = nearest(given, valid).unwrap_or_default();
+    format!("unknown {noun} {}; the nearest valid one is \"{meant}\"", quoted(given))
+}
+
 /// Rewords serde's message, adding the nearest valid name to a complaint about an unknown one.
 fn describe(error: &serde_json::Error) -> String {
     let message = error.to_string();
@@ -73,12 +79,8 @@ fn describe(error: &serde_json::Error) -> String {
     for (prefix, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
         if let Some((given, valid)) =
             message.strip_prefix(prefix).and_then(|rest| rest.rsplit_once("`, expected "))
-            && let Some(meant) = nearest(given, valid.split('`').skip(1).step_by(2))
         {
-            return format!(
-                "unknown {noun} {}; the nearest valid one is \"{meant}\"",
-                quoted(given)
-            );
+            return unknown(noun, given, valid.split('`').skip(1).step_by(2));
         }
     }
     let message: String = message.chars().take(300).collect();

@@ -47,6 +47,11 @@ pub fn properties(schema: &mut Schema) -> &mut serde_json::Map<String, Value> {
     properties.as_object_mut().expect("`properties` is an object")
 }
 
+/// The keys of the object that a `T` is read from.
+pub fn keys_of<T: JsonSchema>() -> Vec<String> {
+    properties(&mut T::json_schema(&mut SchemaGenerator::default())).keys().cloned().collect()
+}
+
 /// Removes the traces of Rust: its number types, and where its comments were wrapped.
 pub fn tidy() -> impl Transform + Clone {
     RecursiveTransform(|schema: &mut Schema| {

@@ -50,33 +50,11 @@ impl Time {
     /// a time with seconds and perhaps milliseconds, and then the text that is also returned.
     #[inline(always)]
     fn parse_common(text: &str) -> Option<(Self, &[u8])> {
-        let (
-            &[
-                y0,
-                y1,
-                y2,
-                y3,
-                b'-',
-                m0,
-                m1,
-                b'-',
-                d0,
-                d1,
-                b'T' | b' ',
-                h0,
-                h1,
-                b':',
-                n0,
-                n1,
-                b':',
-                s0,
-                s1,
-            ],
-            rest,
-        ) = text.as_bytes().split_first_chunk()?
-        else {
-            return None;
-        };
+        let (start, rest) = text.as_bytes().split_first_chunk()?;
+        #[rustfmt::skip]
+        let &[
+            y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T' | b' ', h0, h1, b':', n0, n1, b':', s0, s1,
+        ] = start else { return None };
         let (fraction, rest) = match rest {
             &[b'.', f0, f1, f2, ref rest @ ..] => (digits([f0, f1, f2])?, rest),
             _ => (0, rest),

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::base::json::{self, Invalid};
 use crate::base::limits::{self, check_at_most, check_count};
-use crate::base::schema::properties;
+use crate::base::schema::{keys_of, properties};
 use crate::base::text::{nearest, quoted};
 use crate::event::{Properties, check_text};
 
@@ -114,11 +114,18 @@ fn read<T: DeserializeOwned>(params: Properties) -> Result<T, Invalid> {
     json::read(Value::Object(params))
 }
 
-/// Reads the common params, and then a method's own from what is left.
-fn read_with_common<T: DeserializeOwned>(mut params: Properties) -> Result<(Common, T), Invalid> {
-    let common = read(params.clone())?;
-    params.retain(|key, _| !["signal", "event", "property", "neighbours"].contains(&key.as_str()));
-    Ok((common, read(params)?))
+/// Reads the common params and a method's own. A mistyped key may have been meant for either.
+fn read_with_common<T: DeserializeOwned + JsonSchema>(
+    params: Properties,
+) -> Result<(Common, T), Invalid> {
+    let (common_keys, own_keys) = (keys_of::<Common>(), keys_of::<T>());
+    let (common, own): (Properties, Properties) =
+        params.into_iter().partition(|(key, _)| common_keys.contains(key));
+    if let Some(key) = own.keys().find(|key| !own_keys.contains(key)) {
+        let valid = own_keys.iter().chain(&common_keys).map(String::as_str);
+        return Err(Invalid::at("", json::unknown("key", key, valid)));
+    }
+    Ok((read(common)?, read(own)?))
 }
 
 fn schema_with_common<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
@@ -202,7 +209,7 @@ impl Settings {
     }
 
     /// Adds a method that has params of its own.
-    fn add_own<T: DeserializeOwned>(
+    fn add_own<T: DeserializeOwned + JsonSchema>(
         &mut self,
         algorithm: &str,
         kind: fn(T) -> MethodKind,

@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::raw::{self, RankingType};
 use super::{
     Baskets, Bias, Effect, EventWindow, Field, Indicator, IndicatorSource, Quality, Ranking,
-    RankingKind, Rule, SHOWN, Settings, Test, Weighting, Window, schema,
+    RankingKind, Rule, SHOWN, Settings, Test, Weighting, Window,
 };
 use crate::base::json::{self, Invalid, Object};
 use crate::base::limits::{self, check_at_most, check_count};
+use crate::base::schema::keys_of;
 use crate::base::text::{nearest, quoted};
 use crate::base::time::Time;
 use crate::event::{check_text, check_usage_event, check_usage_events};
@@ -90,7 +91,7 @@ fn flattened((key, value): (String, Value)) -> Vec<(String, String)> {
 
 /// What a user should know of a top-level key that nothing reads.
 fn note_on_key(key: &str) -> String {
-    let known = schema::top_level_keys();
+    let known = keys_of::<raw::Engine>();
     let meant = nearest(key, known.iter().map(String::as_str)).unwrap_or_default();
     format!("the key {} has no effect; the nearest valid one is \"{meant}\"", quoted(key))
 }

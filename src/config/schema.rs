@@ -48,9 +48,3 @@ fn allow_comment(schema: &mut Schema) {
         properties(schema).insert(COMMENT.into(), json!({"description": "Has no effect."}));
     }
 }
-
-/// The top-level keys of PredictionIO's files, and ours.
-pub(super) fn top_level_keys() -> Vec<String> {
-    let mut schema = Engine::json_schema(&mut SchemaSettings::default().into_generator());
-    properties(&mut schema).keys().cloned().collect()
-}

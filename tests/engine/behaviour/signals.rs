@@ -132,6 +132,7 @@ fn a_param_that_is_out_of_range_or_unknown_is_refused_by_name() {
         ("item2vec", json!({"mincount": 2}), "minCount"),
         ("mf", json!({"regularization": 0}), "params.regularization: must be from 0.01"),
         ("mf", json!({"ratingProperty": ""}), "params.ratingProperty"),
+        ("mf", json!({"neighbors": 5}), "the nearest valid one is \"neighbours\""),
         ("randomWalk", json!({"beta": -1}), "params.beta: must be from 0 to 1"),
     ] {
         urec.configure_with(buy(), &[json!({"name": name, "params": params})]);
