@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use clap::{Args, ValueEnum};
 use tracing::Level;
 
-use super::output::LogFormat;
+use super::logging::LogFormat;
 use crate::base::text::quoted;
 use crate::config::Settings;
 use crate::engine::Backend;
@@ -148,9 +148,9 @@ impl Context {
         let mut command =
             Command::new(std::env::current_exe().context("cannot find the urec program")?);
         command.env(HOME, self.home()?).arg("--variant").arg(self.engine_file());
-        command.envs(
-            self.log_format.to_possible_value().map(|f| (LOG_FORMAT, f.get_name().to_owned())),
-        );
+        let format = self.log_format.to_possible_value();
+        command.envs(format.iter().map(|format| (LOG_FORMAT, format.get_name())));
+        command.args(self.verbose.then_some("--verbose"));
         for (name, value) in [
             (DATABASE_URL, &self.database_url),
             (URL, &self.elasticsearch_url),

@@ -7,6 +7,7 @@ mod data;
 mod demo;
 mod eval;
 mod import;
+mod logging;
 mod models;
 mod output;
 mod serve;
@@ -133,7 +134,7 @@ pub fn main() -> ExitCode {
             return if refusal.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    output::start_logging(cli.context.log_level(), cli.context.log_format);
+    logging::start(cli.context.log_level(), cli.context.log_format);
     match cli.command.run(&cli.context) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads the output, such as `head`, has seen enough.

@@ -65,6 +65,13 @@ impl Predictor {
         Ok(serving::serve(request, self.arrange(&case, request.page.clone()).await?))
     }
 
+    /// Succeeds if the index answers a search. This one asks every shard, and costs next to nothing.
+    pub async fn check_index(&self) -> Result<(), Error> {
+        let plan =
+            Plan { must: vec![Condition::Ids(vec!["-".into()])], size: 1, ..Plan::default() };
+        Ok(self.index.search(&plan).await.map(drop)?)
+    }
+
     async fn evidence(&self, request: &Request<'_>, history: History) -> Result<Evidence, Error> {
         let mut items = Vec::new();
         for id in request.items() {

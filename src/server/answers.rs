@@ -8,7 +8,8 @@ use actix_web::{HttpRequest, HttpResponse, Responder};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use super::http::{Outcome, Refusal};
+use super::http::Outcome;
+use crate::store;
 
 pub const CREATED: u16 = 201;
 pub const ACCEPTED: u16 = 202;
@@ -52,8 +53,7 @@ impl Content for Html {
 impl<T: Serialize, const STATUS: u16> Json<T, STATUS> {
     /// Fails only for what was damaged in the store.
     pub fn of(value: &T) -> Outcome<Self> {
-        let text = serde_json::to_string(value).map_err(crate::store::Error::from);
-        Ok(Self(text.map_err(Refusal::from)?, PhantomData))
+        Ok(Self(serde_json::to_string(value).map_err(store::Error::from)?, PhantomData))
     }
 }
 

@@ -15,6 +15,8 @@ use crate::store::Store;
 
 /// How long a check waits for the store or the index.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// What a check calls the store.
+pub const STORE: &str = "the store";
 
 /// A server's state, as monitoring sees it.
 pub trait Monitored: Send + Sync + 'static {
@@ -77,5 +79,5 @@ pub async fn promptly<T, E: Into<Refusal>>(
 
 /// Reads from the store in the way that requests do.
 pub async fn check_store(store: &Store) -> Outcome<()> {
-    promptly("the store", store.grant("", None)).await.map(drop)
+    promptly(STORE, store.grant("", None)).await.map(drop)
 }

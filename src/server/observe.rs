@@ -51,7 +51,7 @@ pub fn observe<S: Monitored, R: Service<ServiceRequest, Future: Future<Output = 
 fn labels(response: &ServiceResponse) -> (&str, Cow<'_, str>) {
     let request = response.request();
     let method = match request.method() {
-        known @ (&Method::GET | &Method::POST | &Method::DELETE) => known.as_str(),
+        known @ (&Method::GET | &Method::HEAD | &Method::POST | &Method::DELETE) => known.as_str(),
         _ => OTHER,
     };
     // One label for all, since each label costs a histogram.

@@ -1,7 +1,7 @@
 //! A route is declared once, for the router and for the OpenAPI description.
 
 use actix_web::http::{Method, StatusCode, header};
-use actix_web::{FromRequest, Handler, Responder, ResponseError, web};
+use actix_web::{FromRequest, Handler, Resource, Responder, ResponseError, guard, web};
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
@@ -51,12 +51,14 @@ pub struct Operation {
     pub refusals: Vec<(StatusCode, String)>,
 }
 
+/// The reply to a request that is carried out.
 pub struct Success {
     pub status: u16,
     pub content_type: &'static str,
     pub schema: SchemaOf,
 }
 
+/// An operation, with the code that carries it out.
 pub struct Route {
     pub operation: Operation,
     handler: actix_web::Route,
@@ -84,14 +86,21 @@ impl Route {
             success: Success { status: STATUS, content_type: C::TYPE, schema: C::schema },
             refusals: Vec::new(),
         };
-        Self { operation, handler: web::method(method).to(handler) }
+        // Some health checkers ask with HEAD.
+        let route = match method {
+            Method::GET => web::route().guard(guard::Any(guard::Get()).or(guard::Head())),
+            _ => web::method(method),
+        };
+        Self { operation, handler: route.to(handler) }
     }
 
+    /// Gives the operation its id, and a line that says what it does.
     pub fn named(mut self, id: &'static str, summary: &'static str) -> Self {
         (self.operation.id, self.operation.summary) = (id, summary);
         self
     }
 
+    /// The handler checks this key.
     pub fn needs(mut self, key: Key) -> Self {
         self.operation.key = Some(key);
         self.refuses(StatusCode::UNAUTHORIZED, "The key is missing, or does not allow this.")
@@ -111,7 +120,7 @@ impl Route {
             .checks_input()
     }
 
-    /// Replaces any earlier cause of this status.
+    /// The handler may answer with this status. A later cause replaces an earlier one.
     pub fn refuses(mut self, status: StatusCode, cause: impl Into<String>) -> Self {
         self.operation.refusals.push((status, cause.into()));
         self
@@ -127,29 +136,28 @@ pub fn all_routes<S: Api>() -> impl Iterator<Item = Route> {
     S::routes().into_iter().chain(monitoring::routes::<S>()).chain([openapi::route::<S>()])
 }
 
+/// Adds all of a server's routes to the router.
 pub fn mount<S: Api>(config: &mut web::ServiceConfig) {
     let mut by_path = IndexMap::<_, Vec<_>>::new();
     for route in all_routes::<S>() {
         by_path.entry(route.operation.path).or_default().push(route);
     }
     for (path, routes) in by_path {
-        let methods =
-            Vec::from_iter(routes.iter().map(|route| route.operation.method.as_str())).join(", ");
-        let wrong_method = move || {
-            let refusal = Refusal::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("{path} takes only {methods}"),
-            );
-            let response =
-                refusal.error_response().customize().insert_header((header::ALLOW, &*methods));
-            std::future::ready(response)
-        };
-        let resource = web::resource(path.replace('}', ":.+}"))
-            .name(path)
-            .default_service(web::to(wrong_method));
-        config.service(
-            routes.into_iter().fold(resource, |resource, route| resource.route(route.handler)),
-        );
+        config.service(resource(path, routes));
     }
     S::mount_undescribed(config);
+}
+
+/// The routes that share a path. The resource's name is what metrics and logs call them.
+fn resource(path: &'static str, routes: Vec<Route>) -> Resource {
+    let methods = routes.iter().map(|route| route.operation.method.as_str());
+    let allowed = Vec::from_iter(methods).join(", ");
+    let refuse = move || {
+        let problem = format!("{path} takes only {allowed}");
+        let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, problem).error_response();
+        std::future::ready(refusal.customize().insert_header((header::ALLOW, &*allowed)))
+    };
+    let pattern = path.replace('}', ":.+}");
+    let resource = web::resource(pattern).name(path).default_service(web::to(refuse));
+    routes.into_iter().fold(resource, |resource, route| resource.route(route.handler))
 }

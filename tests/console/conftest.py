@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import APP, ROOT, Urec
+from harness import ROOT, Urec
 
 # Only so that a test that would hang ends. Speed is for the benchmark.
 PATIENCE = 60_000
@@ -86,8 +86,7 @@ def start(urec, page):
 @pytest.fixture
 def shop(urec, start):
     """The sample shop, trained. No one has signed in."""
-    urec.run("import", "--app", APP, "--items", ROOT / "data/items.csv")
-    urec.run("import", "--app", APP, "--input", ROOT / "data/events.csv")
+    urec.import_sample()
     urec.run("train")
     return start()
 

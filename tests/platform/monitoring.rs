@@ -42,6 +42,7 @@ fn a_query_server_is_ready_once_it_has_a_model_and_counts_failed_trainings() {
     eventually("the event server is ready", || is_ready(events));
     for url in [events, queries] {
         assert_eq!(get(&server, url, "/health/live"), (200, json!({"status": "alive"})));
+        assert_eq!(Server::send(server.client.head(format!("{url}/health/live"))).0, 200);
     }
     assert_refused(get(&server, queries, "/health/ready"), 503, &["no model yet"]);
     let metrics = scrape(&server, queries);

@@ -34,6 +34,7 @@ fn queries_need_no_key_no_content_type_and_no_body() {
     let plugins = json!({"plugins": {"outputblockers": {}, "outputsniffers": {}}});
     assert_eq!(Server::send(server.client.get(url("/plugins.json"))), (200, plugins));
     assert_refused(server.query(r#"{"num":"3"}"#), 400, &["num"]);
+    assert_refused(Server::send(server.client.get(url("/queries.json"))), 405, &["only POST"]);
 }
 
 #[test]
