@@ -1,10 +1,12 @@
 //! A query as it is written. The doc comments are the descriptions in its schema.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use crate::base::json::{self, Invalid, Object};
 use crate::base::limits::{ID_BYTES, LIST_LENGTH, PAGE_END, PINS, QUOTA, RULES, SHORT_LIST};
@@ -217,7 +219,22 @@ pub struct MixSource {
     /// In place of `quota`: it gets the slots of sources that have run out.
     pub fallback: Option<bool>,
     /// The keys in which it differs from the whole query.
+    #[serde(default, deserialize_with = "read_source_query")]
     pub query: Option<Object<Query>>,
+}
+
+/// Reads no query inside this one. Each level takes so much stack that JSON's own limit on nesting
+/// would come too late.
+fn read_source_query<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Option<Object<Query>>, D::Error> {
+    thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
+    if IS_READING.replace(true) {
+        return Err(D::Error::custom("a source cannot have a `mix` of its own"));
+    }
+    let query = Deserialize::deserialize(source);
+    IS_READING.set(false);
+    query
 }
 
 /// One name, or a list of them.

@@ -38,6 +38,18 @@ fn queries_need_no_key_no_content_type_and_no_body() {
 }
 
 #[test]
+fn deeply_nested_mixes_are_refused_and_the_server_goes_on() {
+    let urec = shop::trained();
+    let server = urec.deploy();
+    let mixed = |query| json!({"mix": [{"name": "all", "quota": 1, "query": query}]});
+    for depth in [2, 41, 60] {
+        let query = (0..depth).fold(json!({}), |query, _| mixed(query));
+        assert_refused(server.query(query), 400, &["mix[0].query.mix", "of its own"]);
+        assert_eq!(server.recommend(mixed(json!({}))), ["a", "b", "c"]);
+    }
+}
+
+#[test]
 fn deploying_again_replaces_the_server_and_undeploy_stops_it() {
     let urec = shop::trained();
     let mut old = urec.deploy();
