@@ -32,7 +32,12 @@
 //! The folder is the one that the `urec` program calls its home, so the two can work on it side by
 //! side. The manual in the crate's `docs/` folder covers engine.json and the keys of a query.
 
+#![warn(missing_docs)]
+
+mod eval;
 mod library;
+mod server;
+mod serving;
 mod spark;
 
 // The binary, the tests and the benchmarks use these. They may change in any release.
@@ -51,8 +56,6 @@ pub mod data_source;
 #[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
-pub mod eval;
-#[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
 pub mod import;
@@ -64,10 +67,6 @@ pub mod model;
 pub mod preparator;
 #[doc(hidden)]
 pub mod query;
-#[doc(hidden)]
-pub mod server;
-#[doc(hidden)]
-pub mod serving;
 #[doc(hidden)]
 pub mod store;
 

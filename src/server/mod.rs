@@ -21,7 +21,6 @@ mod stats;
 
 pub use events::EventService;
 pub use feedback::Feedback;
-pub use metrics::{QueryMetrics, Traffic};
 pub use observe::REQUEST_LOG;
 pub use queries::QueryService;
-pub use run::{Error, Servers, Stop, stop_server};
+pub use run::{Servers, Stop, stop_server};

@@ -17,6 +17,7 @@ const LISTED_EVENTS: usize = 10;
 /// Why an item has its place.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Explanation {
+    /// What put the item in the list.
     #[serde(flatten)]
     pub basis: Basis,
     /// The boosts that the item met.

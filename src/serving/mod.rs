@@ -12,7 +12,7 @@ pub use compose::{Composer, Placed, Placer};
 pub use explanation::{BackfillRank, Basis, Contribution, Explanation, Multiplier, WhyNot};
 pub use feed::{Feed, Search};
 use indexmap::IndexMap;
-pub use profile::{Interest, Interests, Profile};
+pub use profile::Profile;
 use schemars::JsonSchema;
 use serde::Serialize;
 
