@@ -16,9 +16,7 @@ mod sources;
 mod terms;
 
 pub use history::{Evidence, History};
-pub use keys::{
-    DateRange, Exclusion, Explore, Fatigue, MixSource, Names, Pin, Query, Relation, Visit,
-};
+pub use keys::{DateRange, Exclusion, Explore, Fatigue, MixSource, Names, Query, Relation};
 pub use origin::{Origin, Origins, Source};
 pub use parts::{Exploration, Part, TrialRules};
 pub use plan::{Condition, Plan, Prior, Scoring, Term, WeightedTerm, lot};

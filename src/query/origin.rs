@@ -32,8 +32,11 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
+    /// The history of its user.
     User,
+    /// Its item.
     Item,
+    /// Its item set.
     ItemSet,
 }
 
