@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use actix_web::http::{StatusCode, header};
 use actix_web::web::{self, Bytes};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
-use base64::Engine as _;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -150,16 +150,16 @@ pub fn parameters<T: DeserializeOwned>(request: &HttpRequest) -> Outcome<T> {
     })
 }
 
-/// The key in an `Authorization` header: a bearer token, or the user name of basic authentication.
-fn header_key(request: &HttpRequest) -> Option<String> {
-    let (scheme, value) =
+/// The credentials in the `Authorization` header, if it has this scheme.
+fn authorization<'a>(request: &'a HttpRequest, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) =
         request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(value.trim().into());
-    }
-    let credentials =
-        String::from_utf8(base64::prelude::BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
-    credentials.split(':').next().map(String::from)
+    given.eq_ignore_ascii_case(scheme).then(|| credentials.trim())
+}
+
+fn basic_user(request: &HttpRequest) -> Option<String> {
+    let login = BASE64_STANDARD.decode(authorization(request, "basic")?).ok()?;
+    String::from_utf8(login).ok()?.split(':').next().map(String::from)
 }
 
 /// What a request presents to be let in.
@@ -168,18 +168,18 @@ pub struct Credentials {
     #[serde(rename = "accessKey")]
     #[schemars(skip)]
     pub key: Option<String>,
-    /// A channel other than the default one. It is read only beside `accessKey`.
+    /// A channel other than the default one. Basic authentication ignores it, as in PredictionIO.
     pub channel: Option<String>,
 }
 
 impl Credentials {
-    /// From the URL, or else the header. As in PredictionIO, `channel` goes only with `accessKey`.
+    /// The key is in the URL, or else a bearer token, or else the user name of basic
+    /// authentication. With the last, PredictionIO ignores `channel`.
     pub fn of(request: &HttpRequest) -> Outcome<Self> {
-        let in_url: Self = parameters(request)?;
-        Ok(if in_url.key.is_some() {
-            in_url
-        } else {
-            Self { key: header_key(request), channel: None }
+        let Self { key, channel } = parameters(request)?;
+        Ok(match key.or_else(|| authorization(request, "bearer").map(String::from)) {
+            Some(key) => Self { key: Some(key), channel },
+            None => Self { key: basic_user(request), channel: None },
         })
     }
 }

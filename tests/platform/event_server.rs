@@ -227,6 +227,17 @@ fn basic_authentication_takes_the_key_as_user_name_and_ignores_the_channel() {
 }
 
 #[test]
+fn a_bearer_token_goes_with_a_channel() {
+    let urec = Urec::new();
+    urec.ok(&["app", "channel-new", APP, "staging"]);
+    let server = urec.event_server();
+    let request = server.client.post(format!("{}/events.json?channel=staging", server.events_url));
+    assert_eq!(Server::send(request.bearer_auth(ACCESS_KEY).json(&usage("u", "buy", "a"))).0, 201);
+    assert_eq!(listed_items(&server, "channel=staging"), ["a"]);
+    assert_eq!(server.get("/events.json").0, 404);
+}
+
+#[test]
 fn stats_count_an_apps_own_events_when_asked_for() {
     let urec = Urec::new();
     urec.ok(&["app", "new", "other", "--access-key", "other-key"]);
