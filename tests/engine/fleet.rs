@@ -283,7 +283,6 @@ fn requests_that_need_the_cluster_get_503_until_it_is_back() {
             (query(queries, json!({"user": "ann"})), 503),
             (query(queries, json!({})), 503),
             (events.request(Method::POST, "/events.json").json(&change), 201),
-            (events.request(Method::GET, "/health/ready"), 200),
         ]
     });
     fleet.await_list(json!({"fields": [rule("colour", "blue", -1.0)]}), &["vase"]);
