@@ -1,4 +1,4 @@
-//! The `json`, `jsonl` and `csv` examples in the docs work as they are written.
+//! The `json`, `jsonl` and `csv` examples in the docs work as they are written, and so do the links.
 
 #[allow(unused_imports, reason = "these tests use a part of it")]
 mod support;
@@ -12,12 +12,15 @@ fn project_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
 }
 
+fn pages_in(folder: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let files = project_file(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+}
+
 /// The text of each block in this language. There is at least one.
 fn blocks(language: &str) -> Vec<String> {
-    let docs = project_file("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     // Its recipes need engines of their own, and have tests of their own.
-    let pages = pages.filter(|path| !path.ends_with("cookbook.md"));
+    let pages = pages_in("docs").filter(|path| !path.ends_with("cookbook.md"));
     let mut blocks = Vec::new();
     for page in pages.chain([project_file("README.md")]) {
         let text = std::fs::read_to_string(page).unwrap();
@@ -112,5 +115,32 @@ fn every_csv_file_imports() {
         let stored = urec.export().len();
         assert!(stored > 0, "{text}");
         assert_contains(&report, &[&format!("Imported {stored} ")]);
+    }
+}
+
+/// The anchors that a page's headings get on the web.
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap();
+    let headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let is_kept = |character: &char| character.is_alphanumeric() || "-_".contains(*character);
+    let anchor =
+        |title: &str| title.to_lowercase().replace(' ', "-").chars().filter(is_kept).collect();
+    headings.map(|(_, title)| anchor(title)).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let pages: Vec<_> = ["", "data", "docs", "examples"].into_iter().flat_map(pages_in).collect();
+    assert!(pages.len() > 20, "{pages:?}");
+    for page in pages {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if path.is_empty() { page.clone() } else { page.with_file_name(path) };
+            let is_there = target.exists()
+                && (anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor));
+            assert!(is_there, "{} links to {link}", page.display());
+        }
     }
 }
