@@ -203,13 +203,31 @@ fn without_ids(events: &[Value]) -> Vec<Value> {
     events.iter().map(|event| without(event.clone(), "eventId")).collect()
 }
 
+/// A history has the `newest` events of each name, and all `since` a time.
+fn assert_history(scratch: &Scratch, plain: &[Value], user: &str, newest: usize, since: i64) {
+    let events = NAMES.map(|name| EventNeed { name: name.into(), newest, since }).into();
+    let needs = Needs { events, properties: false };
+    let history = block_on(scratch.store.history(scratch.stream, &user.into(), &needs)).unwrap();
+    let since = Time::utc(since).to_string();
+    for (name, touches) in NAMES.into_iter().zip(history.events) {
+        let own = plain.iter().filter(|event| event["entityId"] == user && event["event"] == name);
+        let needed = own.rev().enumerate().filter(|(newer, event)| {
+            *newer < newest || event["eventTime"].as_str().unwrap() >= since.as_str()
+        });
+        let expected: Vec<_> = needed.map(|(_, event)| &event["targetEntityId"]).collect();
+        assert_eq!(expected, touches.iter().map(|touch| touch.target.as_str()).collect::<Vec<_>>());
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
-    fn export_then_import_gives_the_same_events(live in vec(any_event(), 0..15), imported in vec(any_event(), 0..15)) {
+    fn export_then_import_gives_the_same_events(
+        live in vec(any_event(), 0..15), imported in vec(any_event(), 0..15),
+    ) {
         let (first, second) = (Scratch::new(), Scratch::new());
         first.send(&live);
         first.import(&imported);
@@ -224,7 +242,9 @@ proptest! {
     }
 
     #[test]
-    fn any_mix_of_writes_leaves_what_a_plain_list_holds(steps in vec(step(), 1..30), limit in 0..6_usize, since in 0..2 * MOMENTS) {
+    fn any_mix_of_writes_leaves_what_a_plain_list_holds(
+        steps in vec(step(), 1..30), limit in 0..6_usize, since in 0..2 * MOMENTS,
+    ) {
         let (scratch, mut plain) = (Scratch::new(), Vec::new());
         let Scratch { store, stream, .. } = &scratch;
         for step in steps {
@@ -236,14 +256,7 @@ proptest! {
             prop_assert_eq!(without(json!(found), "creationTime"), event);
         }
         for user in USERS {
-            let events = NAMES.map(|name| EventNeed { name: name.into(), newest: limit, since }).into();
-            let history = block_on(store.history(*stream, &user.into(), &Needs { events, properties: false })).unwrap();
-            for (name, touches) in NAMES.into_iter().zip(history.events) {
-                let newest = plain.iter().rev().filter(|event| event["entityId"] == user && event["event"] == name);
-                let is_needed = |(newer, event): &(usize, &Value)| *newer < limit || event["eventTime"].as_str().unwrap() >= Time::utc(since).to_string().as_str();
-                let expected: Vec<_> = newest.enumerate().filter(is_needed).map(|(_, event)| event["targetEntityId"].as_str().unwrap()).collect();
-                prop_assert_eq!(touches.iter().map(|touch| touch.target.as_str()).collect::<Vec<_>>(), expected);
-            }
+            assert_history(&scratch, &plain, user, limit, since);
         }
     }
 }
