@@ -75,7 +75,7 @@ pub enum KeyCommand {
         #[arg(allow_hyphen_values = true)]
         key: String,
     },
-    /// Print the admin key, which /train, /reload and /stop need
+    /// Print the admin key, which the console, /train, /reload and /stop need
     Admin,
 }
 

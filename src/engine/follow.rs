@@ -21,12 +21,7 @@ impl Followers {
     /// Starts following.
     pub fn start(deployment: &Arc<Deployment>) -> Self {
         let models =
-            poll(deployment.clone(), POLL, "The newest model is not being served", |deployment| {
-                if deployment.follow_manifest()? {
-                    tracing::info!("Serving model {}", block_on(deployment.served())?.training.id);
-                }
-                Ok(())
-            });
+            poll(deployment.clone(), POLL, "The newest model is not being served", follow_models);
         let items = poll(
             deployment.clone(),
             POLL,
@@ -47,6 +42,16 @@ impl Followers {
         );
         Self { _stop: [models, items, file, words] }
     }
+}
+
+fn follow_models(deployment: &Deployment) -> Result<(), Error> {
+    match deployment.follow_manifest() {
+        Ok(true) => tracing::info!("Serving model {}", block_on(deployment.served())?.training.id),
+        // `serve` starts so, and then trains. A query that is refused meanwhile logs the cause.
+        Ok(false) | Err(Error::NotTrained(_)) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
 /// Logs a failure once, however long it lasts.

@@ -21,9 +21,8 @@ const STAGED_BYTES: usize = 1 << 30;
 /// The batches of an [`Import`](super::Import). Any thread may add one.
 pub struct Staging<'a> {
     batches: Mutex<Vec<Batch>>,
-    /// The memory that the batches take, and that they may take.
-    bytes: AtomicUsize,
-    memory: usize,
+    bytes_in_memory: AtomicUsize,
+    memory_limit: usize,
     overflow: Overflow<'a>,
 }
 
@@ -50,23 +49,23 @@ impl<'a> Staging<'a> {
     pub fn new(home: &'a Home) -> Self {
         Self {
             batches: Mutex::default(),
-            bytes: AtomicUsize::new(0),
-            memory: STAGED_BYTES,
+            bytes_in_memory: AtomicUsize::new(0),
+            memory_limit: STAGED_BYTES,
             overflow: Overflow { home, file: Mutex::default() },
         }
     }
 
     /// Keeps up to this many bytes in memory.
-    pub fn with_memory(self, memory: usize) -> Self {
-        Self { memory, ..self }
+    pub fn with_memory(self, memory_limit: usize) -> Self {
+        Self { memory_limit, ..self }
     }
 
     /// Adds a batch.
     pub fn add(&self, mut batch: Batch) -> Result<()> {
-        if self.bytes.load(Relaxed) + batch.bytes() > self.memory {
+        if self.bytes_in_memory.load(Relaxed) + batch.bytes() > self.memory_limit {
             self.overflow.with(|file| batch.spill(file))?;
         }
-        self.bytes.fetch_add(batch.bytes(), Relaxed);
+        self.bytes_in_memory.fetch_add(batch.bytes(), Relaxed);
         self.batches.lock().push(batch);
         Ok(())
     }
