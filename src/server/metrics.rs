@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use actix_web::http::{Method, StatusCode};
 use prometheus::core::{Collector, Metric};
+use prometheus::proto::Bucket;
 use prometheus::{
     Gauge, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
 };
@@ -60,6 +61,19 @@ impl Metrics {
     pub fn count_request(&self, method: &str, route: &str, status: StatusCode, time: Duration) {
         self.requests.with_label_values(&[method, route, status.as_str()]).inc();
         self.durations.with_label_values(&[method, route]).observe(time.as_secs_f64());
+    }
+
+    /// The requests to a route that got any status but 200.
+    fn failures(&self, method: &str, route: &str) -> u64 {
+        let families = self.requests.collect();
+        let all = families.iter().flat_map(|family| family.get_metric());
+        let failed = all.filter(|series| match series.get_label() {
+            [of_method, of_route, status] => {
+                (of_method.value(), of_route.value()) == (method, route) && status.value() != "200"
+            }
+            _ => false,
+        });
+        failed.map(|series| series.get_counter().get_value() as u64).sum()
     }
 
     /// All counts and these readings, in Prometheus's text format.
@@ -153,23 +167,18 @@ impl QueryMetrics {
 
     /// The traffic of the route that takes queries.
     pub(super) fn traffic(&self, route: &str) -> Traffic {
-        let Metrics { requests, durations, .. } = &self.all;
         let method = Method::POST.as_str();
-        // A reply is counted as a request, then timed. Reading in that order shows no false failure
-        // for longer than that takes.
-        let times = durations.with_label_values(&[method, route]).metric();
-        let answered = requests.with_label_values(&[method, route, StatusCode::OK.as_str()]).get();
-        let (times, backfilled) = (times.get_histogram(), self.backfilled.get());
+        let times = self.all.durations.with_label_values(&[method, route]).metric();
+        let times = times.get_histogram();
         let queries = times.get_sample_count();
-        let inner = times.get_bucket()[..BUCKETS.len() - 1].iter().map(|b| b.cumulative_count());
-        let mut faster = 0;
-        let counts =
-            inner.chain([queries]).map(|up_to| up_to - std::mem::replace(&mut faster, up_to));
+        let bounded = times.get_bucket()[..BUCKETS.len() - 1].iter().map(Bucket::cumulative_count);
+        let totals = Vec::from_iter([0].into_iter().chain(bounded).chain([queries]));
+        let counts = totals.windows(2).map(|totals| totals[1] - totals[0]);
         Traffic {
             queries,
-            failed: queries.saturating_sub(answered),
+            failed: self.all.failures(method, route),
+            backfilled: self.backfilled.get(),
             results: self.results.get(),
-            backfilled,
             latency: BUCKETS.into_iter().zip(counts).collect(),
         }
     }

@@ -97,9 +97,7 @@ def test_a_plausible_request_gets_a_described_reply(
     assert successes(url, route) >= before + 20
 
 
-def test_the_admin_routes_give_described_replies(
-    shop: Urec, servers: dict[str, str], tmp_path: Path
-) -> None:
-    url, key = servers["queries"], shop.run("accesskey", "admin").strip()
+def test_the_admin_routes_give_described_replies(shop: Urec, tmp_path: Path) -> None:
+    url, key = shop.start("serve").url, shop.run("accesskey", "admin").strip()
     check(tmp_path, url, describe(url), key, "--include-path-regex", "^/(reload|train)$")
-    assert successes(url, "/reload") > 0
+    assert successes(url, "/reload") and successes(url, "/train")

@@ -81,6 +81,24 @@ fn backfill_is_counted_but_pinned_and_explored_items_are_not_backfill() {
 }
 
 #[test]
+fn the_console_gets_the_traffic_of_queries_alone() {
+    let urec = shop::trained();
+    let server = urec.deploy();
+    server.recommend(json!({"user": "u3"}));
+    server.query("{");
+    get(&server, &server.queries_url, "/queries.json");
+    get(&server, &server.queries_url, "/profile.json");
+    let status = server.client.get(format!("{}/console/api/status", server.queries_url));
+    let traffic = &Server::send(status.bearer_auth(urec.admin_key())).1["traffic"];
+    assert_eq!(
+        ["queries", "failed", "results", "backfilled"].map(|key| &traffic[key]),
+        [2, 1, 2, 1]
+    );
+    let buckets = traffic["latency"].as_array().unwrap();
+    assert_eq!(buckets.iter().map(|bucket| bucket[1].as_u64().unwrap()).sum::<u64>(), 2);
+}
+
+#[test]
 fn events_are_counted_one_by_one_as_stored_or_refused() {
     let urec = Urec::new();
     urec.ok(&["accesskey", "new", APP, "buy", "--key", "buying-key"]);
