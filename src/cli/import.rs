@@ -22,8 +22,8 @@ use crate::store::Imported;
 pub struct Import {
     #[command(flatten)]
     stream: StreamChoice,
-    /// Events: JSON lines, a CSV with user,event,item[,time], or an export's folder. It may be
-    /// gzipped, and - is standard input
+    /// Events: JSON lines, a CSV with user,event,item and perhaps time, or an export's folder.
+    /// It may be gzipped, and - is standard input
     #[arg(long, group = "source", requires = "AppChoice", value_name = "FILE")]
     input: Option<PathBuf>,
     /// A catalogue: a CSV with an item column and then properties, where a|b is a list

@@ -49,9 +49,7 @@ pub struct Settings {
     pub index_name: String,
     /// Never empty. The first is the primary event: the one to predict.
     pub indicators: Vec<Indicator>,
-    #[serde(default)]
     pub methods: Vec<Method>,
-    #[serde(default)]
     pub keywords: Vec<Keywords>,
     pub duplicates: Option<Duplicates>,
     pub baskets: Option<Baskets>,
@@ -91,7 +89,6 @@ pub struct Settings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Indicator {
     pub name: String,
-    #[serde(default)]
     pub source: IndicatorSource,
     pub max_correlators: usize,
     /// The sampling cap in training.

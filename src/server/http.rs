@@ -190,6 +190,12 @@ pub fn presented_key(request: &HttpRequest) -> Outcome<String> {
 }
 
 /// Answers requests that no route takes.
-pub async fn no_such_route() -> Outcome {
-    Err(Refusal::not_found())
+pub async fn no_such_route(request: HttpRequest) -> Outcome {
+    let other_server = match request.path() {
+        "/queries.json" | "/console" => "query server, by default on port 8000",
+        "/events.json" | "/batch/events.json" => "event server, by default on port 7070",
+        _ => return Err(Refusal::not_found()),
+    };
+    let problem = format!("{} is a route of the {other_server}", request.path());
+    Err(Refusal::new(StatusCode::NOT_FOUND, problem))
 }

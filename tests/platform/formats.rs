@@ -33,7 +33,7 @@ fn assert_is_whole(urec: &Urec) {
         "2026-03-05T10:20:30.123-07:00"
     );
 
-    for engine in ["classic", "learned"] {
+    for engine in ["classic", "learned", "signals"] {
         std::fs::copy(fixture(&format!("{engine}.json")), urec.folder().join("engine.json"))
             .unwrap();
         for line in lines_of(&format!("{engine}.replies.jsonl")) {

@@ -38,6 +38,15 @@ fn queries_need_no_key_no_content_type_and_no_body() {
 }
 
 #[test]
+fn a_request_to_the_wrong_server_is_pointed_to_the_right_one() {
+    let urec = shop::trained();
+    let server = urec.serve();
+    assert_refused(server.post("/queries.json", "{}"), 404, &["of the query server"]);
+    let event = server.client.post(format!("{}/events.json", server.queries_url));
+    assert_refused(Server::send(event), 404, &["of the event server"]);
+}
+
+#[test]
 fn deeply_nested_mixes_are_refused_and_the_server_goes_on() {
     let urec = shop::trained();
     let server = urec.deploy();
