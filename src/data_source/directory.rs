@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::event::{ITEM, Properties, PropertyState, USER, is_property_event, labels_of};
 use crate::model::Label;
-use crate::store::{Error, Record, Result, Store, StreamId};
+use crate::store::{EntityRef, Record, Result, Shard, Store, StreamId};
 
 /// The results of one search.
 const MATCHES: usize = 20;
@@ -92,12 +92,13 @@ impl<'a> Search<'a> {
 /// search scans the stream, without decoding its events.
 pub fn find_users(store: &Store, stream: StreamId, text: &str) -> Result<Vec<Match>> {
     let mut search = Search::new(text);
-    store.scan(stream, |shard| {
-        shard.for_each_size(|entity, events| {
-            if entity.kind == USER {
-                search.offer(entity.id, None, events);
-            }
-        })
+    let mut offer = |entity: EntityRef<'_>, events| {
+        if entity.kind == USER {
+            search.offer(entity.id, None, events);
+        }
+    };
+    store.scan_ahead(stream, |mut shards| {
+        shards.try_for_each(|shard| shard.for_each_size(&mut offer))
     })?;
     Ok(search.matches())
 }
@@ -118,27 +119,31 @@ struct Entry {
 }
 
 impl ItemDirectory {
-    /// Scans the stream, on one thread.
+    /// Scans the stream.
     pub fn read(store: &Store, stream: StreamId, primary_event: &str) -> Result<Self> {
         let mut directory = Self::default();
-        store.scan(stream, |shard| {
-            // A shard has all events of its entities.
-            let mut of_items = HashMap::<&str, Vec<Record<'_>>>::default();
-            shard.for_each_run(|run| match run.entity.kind {
-                ITEM if is_property_event(run.name) => {
-                    run.for_each(|record| of_items.entry(run.entity.id).or_default().push(record))
-                }
-                USER if run.name == primary_event && run.target_kind == ITEM => {
-                    run.for_each(|record| directory.entry(record.target_id).events += 1)
-                }
-                _ => Ok(()),
-            })?;
-            for (id, records) in of_items {
-                directory.add_item(id, Record::fold_properties(&records)?);
-            }
-            Ok::<_, Error>(())
+        store.scan_ahead(stream, |mut shards| {
+            shards.try_for_each(|shard| directory.add_shard(&shard, primary_event))
         })?;
         Ok(directory)
+    }
+
+    fn add_shard(&mut self, shard: &Shard, primary_event: &str) -> Result<()> {
+        // A shard has all events of its entities.
+        let mut of_items = HashMap::<&str, Vec<Record<'_>>>::default();
+        shard.for_each_run(|run| match run.entity.kind {
+            ITEM if is_property_event(run.name) => {
+                run.for_each(|record| of_items.entry(run.entity.id).or_default().push(record))
+            }
+            USER if run.name == primary_event && run.target_kind == ITEM => {
+                run.for_each(|record| self.entry(record.target_id).events += 1)
+            }
+            _ => Ok(()),
+        })?;
+        for (id, records) in of_items {
+            self.add_item(id, Record::fold_properties(&records)?);
+        }
+        Ok(())
     }
 
     fn entry(&mut self, id: &str) -> &mut Entry {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::time::{DAY, Millis, Time};
 use crate::event::is_property_event;
-use crate::store::{Result, Store, StreamId};
+use crate::store::{EventRun, Result, Store, StreamId};
 
 /// The days that are listed.
 const DAYS: i64 = 365;
@@ -39,19 +39,20 @@ pub struct NameVolume {
 }
 
 impl Volume {
-    /// Scans the stream, on one thread.
+    /// Scans the stream.
     pub fn count(store: &Store, stream: StreamId, now: Millis) -> Result<Self> {
         let mut by_name = IndexMap::<String, ByDay, foldhash::fast::RandomState>::default();
-        store.scan(stream, |shard| {
-            shard.for_each_run(|run| {
-                let place = by_name.get_index_of(run.name).unwrap_or_else(|| {
-                    let name = if by_name.len() < NAMES { run.name } else { OTHER_NAMES };
-                    by_name.entry(name.into()).or_default();
-                    by_name.len() - 1
-                });
-                let by_day = &mut by_name[place];
-                run.for_each(|record| *by_day.entry(record.time.div_euclid(DAY)).or_default() += 1)
-            })
+        let mut count = |run: EventRun<'_, '_>| {
+            let place = by_name.get_index_of(run.name).unwrap_or_else(|| {
+                let name = if by_name.len() < NAMES { run.name } else { OTHER_NAMES };
+                by_name.entry(name.into()).or_default();
+                by_name.len() - 1
+            });
+            let by_day = &mut by_name[place];
+            run.for_each(|record| *by_day.entry(record.time.div_euclid(DAY)).or_default() += 1)
+        };
+        store.scan_ahead(stream, |mut shards| {
+            shards.try_for_each(|shard| shard.for_each_run(&mut count))
         })?;
 
         let today = now.div_euclid(DAY);

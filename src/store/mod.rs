@@ -26,7 +26,8 @@ pub use commit_queue::CommitQueue;
 pub use database::Lock;
 pub use error::{Error, Result};
 pub use events::{
-    Batch, EntityRef, EventFilter, Fingerprint, Import, Imported, Order, Record, Shard, Staging,
+    Batch, EntityRef, EventFilter, EventRun, Fingerprint, Import, Imported, Order, Record, Shard,
+    Staging,
 };
 pub use home::Home;
 pub use item_log::{ItemChanges, LogPosition};

@@ -28,5 +28,5 @@ pub(super) use read::property_states;
 pub use read::{EventFilter, Order};
 pub use record::{EntityRef, Record};
 pub(super) use rows::{PACK_COLUMNS, Rows};
-pub use scan::Shard;
+pub use scan::{EventRun, Shard};
 pub use staging::Staging;

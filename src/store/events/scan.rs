@@ -1,6 +1,7 @@
 //! Reading a whole stream, in pieces that threads can decode apart.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::mpsc;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -128,23 +129,31 @@ impl Store {
         stream: StreamId,
         work: impl Fn(&mut S, &Shard) -> Result<T, Error> + Sync,
     ) -> Result<Vec<Scanned<S, T>>, Error> {
-        let (sender, shards) = std::sync::mpsc::sync_channel(2 * rayon::current_num_threads());
+        self.scan_ahead(stream, |shards| {
+            let add = |(mut state, mut results): Scanned<S, T>, (number, shard)| {
+                results.push((number, work(&mut state, &shard)?));
+                Ok((state, results))
+            };
+            shards.enumerate().par_bridge().try_fold(Scanned::default, add).collect()
+        })
+    }
+
+    /// Gives the stream's shards to `consume`, while another thread reads the next ones. It must
+    /// take them all, or fail.
+    pub fn scan_ahead<T>(
+        &self,
+        stream: StreamId,
+        consume: impl FnOnce(mpsc::IntoIter<Shard>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (sender, shards) = mpsc::sync_channel(2 * rayon::current_num_threads());
         std::thread::scope(|scope| {
-            // Workers hang up only after an error of their own, which is the one reported.
+            // The consumer hangs up only after an error of its own, which is the one reported.
             let reader = scope.spawn(move || {
                 self.scan(stream, |shard| sender.send(shard).or(Err(Error::Damaged)))
             });
-            let results: Result<Vec<_>, Error> = shards
-                .into_iter()
-                .enumerate()
-                .par_bridge()
-                .try_fold(Scanned::default, |(mut state, mut results), (number, shard)| {
-                    results.push((number, work(&mut state, &shard)?));
-                    Ok((state, results))
-                })
-                .collect();
+            let consumed = consume(shards.into_iter());
             let read = reader.join().expect("the scan does not panic");
-            results.and_then(|results| read.map(|()| results))
+            consumed.and_then(|consumed| read.map(|()| consumed))
         })
     }
 }
