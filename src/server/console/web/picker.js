@@ -90,6 +90,8 @@ export function picker({ label, kind, value, picksOnLeaving = true, onPick }) {
   }
 
   const search = searcher(kind, input, (found, problem) => {
+    // Results that come late must not move the choice.
+    const chosen = matches[active]?.id;
     matches = found;
     /** @param {Match} match */
     const option = (match) =>
@@ -97,6 +99,7 @@ export function picker({ label, kind, value, picksOnLeaving = true, onPick }) {
     show(list, found.map(option));
     show(hint, problem ?? (found.length === 0 && "Nothing matches. Try a shorter part."));
     setOpen(isWanted);
+    activate(found.findIndex((match) => match.id === chosen));
   });
 
   function open() {
