@@ -64,7 +64,8 @@ impl Demo {
         }
         if !self.serve {
             return say!(
-                "\nTo explore this in a browser, or query it over HTTP, run `urec demo --serve`."
+                "\nTo explore this in a browser, or query it over HTTP, run `urec demo --serve`\n\
+                 (in a clone: `cargo run --release -- demo --serve`)."
             );
         }
         serve_console(&context.confined_to(home.path()), &shop.into_deployment(), &self.address)

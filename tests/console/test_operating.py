@@ -33,6 +33,11 @@ def test_only_the_admin_key_signs_in_and_signing_out_forgets_it(shop, page):
     expect(page.get_by_label("Admin key")).to_be_focused()
 
 
+def test_a_key_of_the_operators_own_signs_in(urec, start):
+    (urec.home / "admin.key").write_text("own+key/with=signs\n")
+    expect(start().sign_in().panel("Events per day")).to_contain_text("No events yet")
+
+
 def test_the_demo_prints_a_link_that_signs_in_and_can_train(urec, page):
     demo = urec.spawn("demo", "--serve", "--port", "0")
     page.goto(next(line for line in demo.stdout if "/console" in line).split()[-1])

@@ -69,7 +69,6 @@ struct Named {
 
 async fn status(service: Service) -> Outcome {
     reply(json!({
-        "version": env!("CARGO_PKG_VERSION"),
         "now": Time::utc(now()),
         "engine": service.deployment.status().await?,
         "trainer": service.trainer.as_ref().map(|trainer| json!({"isBusy": trainer.is_busy()})),

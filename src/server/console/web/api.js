@@ -32,8 +32,8 @@ export class Failure extends Error {
  * @param {RequestInit} options
  */
 async function call(path, options) {
-  // Escaped, since a header cannot hold every character that can be pasted.
-  const headers = { Authorization: `Bearer ${encodeURIComponent(adminKey.get() ?? "")}` };
+  // A header cannot hold every character that can be pasted, and no key has those.
+  const headers = { Authorization: `Bearer ${adminKey.get()?.replace(/[^ -~]/g, "?")}` };
   const response = await fetch(`console/api/${path}`, { ...options, headers }).catch(() => {
     throw new Failure("the server does not answer. Check that urec is still running", 0);
   });

@@ -7,7 +7,6 @@ export type Card = { id: string; title: string | null; properties: Listed };
 export type Match = { id: string; title: string | null; events: number };
 
 export type Status = {
-  version: string;
   now: string;
   engine: {
     app: string;
