@@ -1,6 +1,6 @@
 //! What an operator can look up: the app's events, and what is known of an item or a user.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -128,8 +128,9 @@ impl Served {
 
     /// The titles of those terms that are items.
     pub async fn titles(&self, terms: impl Iterator<Item = &TermId>) -> Result<Titles, Error> {
-        let cards = self.cards(terms.map(|term| term.as_str().into()).collect()).await?;
-        Ok(cards.into_iter().map(|card| (card.id, card.title)).collect())
+        let ids = BTreeSet::from_iter(terms.map(|term| ItemId::from(term.as_str())));
+        let described = self.predictor.describe(Vec::from_iter(ids)).await?.into_iter();
+        Ok(described.map(|(id, properties)| (id, title_in(&properties.unpack()))).collect())
     }
 
     /// `None` if the model has no such item.

@@ -65,16 +65,21 @@ impl From<&Served> for ModelStatus {
 }
 
 impl Deployment {
+    /// The engine's trainings, the newest first.
+    pub async fn trainings(&self) -> Result<Vec<Training>, Error> {
+        let engine = self.engine().clone();
+        Ok(self.backend().store.in_background(move |store| store.trainings(&engine)).await?)
+    }
+
     /// This needs the store, and no model.
     pub async fn status(&self) -> Result<Status, Error> {
-        let (backend, engine) = (self.backend(), self.engine().clone());
-        let EngineId { app, index_name } = engine.clone();
-        let trainings = backend.store.in_background(move |store| store.trainings(&engine)).await?;
+        let EngineId { app, index_name } = self.engine().clone();
+        let trainings = self.trainings().await?;
         let served = self.served().await;
         Ok(Status {
             app,
             index_name,
-            index: backend.index_kind(),
+            index: self.backend().index_kind(),
             model: served.as_deref().ok().map(ModelStatus::from),
             problem: served.err().map(|error| error.to_string()),
             scenarios: self.scenario_names(),

@@ -25,10 +25,10 @@ impl Monitored for QueryService {
     }
 
     async fn readings(&self) -> Vec<Reading> {
-        let (store, engine) = (&self.deployment.backend().store, self.deployment.engine().clone());
-        let trainings = store.in_background(move |store| store.trainings(&engine));
-        let (served, trainings) =
-            tokio::join!(promptly(STORE, self.deployment.served()), promptly(STORE, trainings));
+        let (served, trainings) = tokio::join!(
+            promptly(STORE, self.deployment.served()),
+            promptly(STORE, self.deployment.trainings())
+        );
         let trained = served.ok().and_then(|served| served.training.finished);
         vec![
             Reading {

@@ -17,6 +17,8 @@ const colours = new Map();
  * @param {string} name
  */
 export function colourOf(name) {
+  // Property events change items and users, and are no signal.
+  if (name.startsWith("$")) return NEUTRAL;
   const colour = colours.get(name) ?? `var(--series-${colours.size % COLOURS})`;
   colours.set(name, colour);
   return colour;

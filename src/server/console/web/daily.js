@@ -1,7 +1,7 @@
 // The chart of events per day.
 
 import { get } from "./api.js";
-import { NEUTRAL, colourOf, keyed } from "./bars.js";
+import { colourOf, keyed } from "./bars.js";
 import { h, show, svg } from "./dom.js";
 import { DAY, age, compact, day, grouped, moment, sum } from "./format.js";
 import { empty, loaded, notice, panel, select, table } from "./parts.js";
@@ -11,12 +11,6 @@ import { empty, loaded, notice, panel, select, table } from "./parts.js";
 const PERIODS = { 30: "30 days", 90: "90 days", 365: "1 year" };
 /** The part of a day's width that its column takes. */
 const COLUMN = 0.8;
-
-/**
- * Property events change items and users, and are no signal.
- * @param {string} name
- */
-const colourOfEvent = (name) => (name.startsWith("$") ? NEUTRAL : colourOf(name));
 
 /**
  * The least round number that is no lower, and whose half is whole.
@@ -40,7 +34,7 @@ function columns(names, days) {
       heights[place] += count;
       return `M${place + (1 - COLUMN) / 2} ${-heights[place]}h${COLUMN}v${count}h${-COLUMN}z`;
     });
-    return svg("path", { d: steps.join(""), "--colour": colourOfEvent(name) });
+    return svg("path", { d: steps.join(""), "--colour": colourOf(name) });
   });
   return { paths, top: roundedUp(Math.max(...heights)) };
 }
@@ -71,7 +65,7 @@ function chart(volume, days) {
     plot.ariaValueNow = String(chosen);
     plot.ariaValueText = dayAt(chosen);
     const rows = names.map(({ name, daily, total }) => [
-      keyed(name, colourOfEvent(name)),
+      keyed(name),
       ...[daily[chosen], sum(daily), total].map(grouped),
     ]);
     show(legend, table("Counts", ["Event", dayAt(chosen), `${days} days`, "All time"], rows));

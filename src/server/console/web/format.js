@@ -10,7 +10,7 @@ export const grouped = number({ maximumFractionDigits: 0 });
 export const compact = number({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = number({ style: "percent", maximumFractionDigits: 1 });
 export const figure = number({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-export const rough = number({ maximumSignificantDigits: 2 });
+const rough = number({ maximumSignificantDigits: 2 });
 export const precise = number({ maximumFractionDigits: 4 });
 export const metric = number({ minimumFractionDigits: 4, maximumFractionDigits: 4 });
 

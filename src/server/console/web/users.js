@@ -1,7 +1,7 @@
 // The Users page: what the store holds of a user.
 
 import { get } from "./api.js";
-import { ACCENT, NEUTRAL, barChart, keyed } from "./bars.js";
+import { ACCENT, barChart, keyed } from "./bars.js";
 import { h, show } from "./dom.js";
 import { counted, moment, percent } from "./format.js";
 import { lookup } from "./lookup.js";
@@ -14,7 +14,7 @@ import { playgroundAddress } from "./query.js";
 /** @param {UserSheet} sheet */
 function history({ history, titles }) {
   const rows = history.map(({ event, item, time }) => [
-    keyed(event, event.startsWith("$") ? NEUTRAL : undefined),
+    keyed(event),
     item && term(item, titles),
     h("time", { class: "note", datetime: time }, moment(time)),
   ]);
